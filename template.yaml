@@ -220,6 +220,30 @@ Resources:
     Properties:
       UserPoolId: !Ref UserPool
       GroupName: holdfast/operate
+  Supports:
+    Type: AWS::Cognito::UserPoolGroup
+    Condition: OwnsUsers
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      UserPoolId: !Ref UserPool
+      GroupName: holdfast/support
+  Catalogs:
+    Type: AWS::Cognito::UserPoolGroup
+    Condition: OwnsUsers
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      UserPoolId: !Ref UserPool
+      GroupName: holdfast/catalog
+  Doors:
+    Type: AWS::Cognito::UserPoolGroup
+    Condition: OwnsUsers
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      UserPoolId: !Ref UserPool
+      GroupName: holdfast/door
   # END roles
 
   # ---- Functions ----
@@ -413,6 +437,9 @@ Resources:
         GetTakings:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: GET, Path: "/takings", Auth: {Authorizer: Jwt}}
+        GetMe:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: GET, Path: "/me", Auth: {Authorizer: Jwt}}
         Health:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: GET, Path: "/health"}

@@ -15,6 +15,7 @@ mod patches;
 mod queues;
 mod refunds;
 mod revisions;
+mod roles;
 mod sale;
 mod search;
 mod seat_plans;

@@ -28,7 +28,7 @@ const TAGS: [(&str, &str); 5] = [
     ("listings", "What is for sale: seats, stock or nights."),
     ("reservations", "A hold on units, and all that can become of it."),
     ("queues", "The waiting room or waitlist in front of a listing."),
-    ("service", "For monitors and the card provider."),
+    ("service", "For monitors, staff tools and the card provider."),
 ];
 
 /// Serves the document, and the reference page made from it.

@@ -62,7 +62,7 @@ fn tag(path: &str) -> &'static str {
 fn security(access: Access) -> Value {
     match access {
         Access::Public => json!([]),
-        Access::OwnerOr(_) => json!([{"bearer": []}]),
+        Access::Token | Access::OwnerOr(_) => json!([{"bearer": []}]),
         Access::Only(permission) => {
             permission.roles().map(|role| json!({"bearer": [role.scope]})).collect()
         }

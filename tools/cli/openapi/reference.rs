@@ -60,6 +60,7 @@ fn access(access: Access) -> String {
     };
     match access {
         Access::Public => "no token".into(),
+        Access::Token => "any token".into(),
         Access::OwnerOr(permission) => format!("customer or {}", roles(permission)),
         Access::Only(permission) => format!("{} only", roles(permission)),
     }

@@ -106,7 +106,7 @@ export type HourlyTakings = {
 };
 
 export type JoinRequest = {
-  /** Operators only: join for this customer. */
+  /** Staff only: join for this customer. */
   customer?: string | null;
   /** Waitlist: what to hold when it can be had. Its `listing` may be left out. */
   line?: Wish | null;
@@ -250,6 +250,14 @@ export type ListingPatch = {
   visibility?: Visibility | null;
 };
 
+export type Me = {
+  id: string;
+  /** Those of all the roles together. */
+  permissions: Permission[];
+  /** Any of `operator`, `support`, `catalog` and `door`. A customer has none. */
+  roles: string[];
+};
+
 /** The caller's own JSON object, stored and returned unread. */
 export type Metadata = Record<string, unknown>;
 
@@ -263,6 +271,18 @@ export type NightAvailability = {
 
 /** A query, body or reply with no fields. */
 export type Nothing = Record<string, never>;
+
+/** What a door learns of a reservation's line. */
+export type Party = {
+  check_in?: string;
+  check_out?: string;
+  /** Those of them that are not yet redeemed. */
+  left: number;
+  line: string;
+  listing: string;
+  /** The line's seats, units or rooms, without refunded ones. */
+  quantity: number;
+};
 
 export type PayRequest = {
   /** Pays this much of what is due, and needs an `Idempotency-Key`. */
@@ -296,6 +316,8 @@ export type PendingChange = {
   /** All the lines, as they will be. */
   lines: Line[];
 };
+
+export type Permission = "set_price" | "extend" | "redeem" | "refund" | "change_listings" | "read_sales" | "read_customers" | "act_for_customers" | "move_money" | "reserve_as_staff" | "override" | "read_listings" | "serve_self";
 
 /** An RFC 9457 problem. Some codes add fields, such as the `seats` that are `unavailable`. */
 export type Problem = {
@@ -347,6 +369,9 @@ export type RedeemRequest = {
   quantity?: number | null;
   seats?: Seat[] | null;
 };
+
+/** The reservation, for those who may read it. */
+export type Redeemed = Reservation | Party;
 
 /** With neither `seats` nor `quantity`, all that is left of the line. */
 export type RefundLine = {
@@ -441,7 +466,7 @@ export type ReservationPayment = {
 };
 
 export type ReserveRequest = {
-  /** Operators only: reserve for this customer. */
+  /** Staff only: reserve for this customer. */
   customer?: string | null;
   /** Refused with `price_changed` if the total differs. */
   expected_total?: number | null;

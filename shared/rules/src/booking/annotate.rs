@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Target;
 use crate::{
-    Command, Decision, Done, Metadata, Note, Refusal, Tx,
+    Command, Decision, Done, Metadata, Note, Permission, Refusal, Tx,
     reservation::{Change, Reservation},
 };
 
@@ -22,6 +22,8 @@ impl Command for Annotate {
 
     fn decide(&self, tx: &mut Tx) -> Decision<Done<Reservation>> {
         let before = self.target.open(tx)?;
+        let action = "replace a reference or metadata";
+        self.target.caller.require_over(&before.customer, Permission::ActForCustomers, action)?;
         let mut after = before.clone();
         if !self.keeps_reference {
             after.reference = self.reference.clone();

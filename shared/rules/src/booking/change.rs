@@ -137,7 +137,7 @@ impl Edit {
 
         let ids: Vec<_> = self.lines.iter().map(|line| line.id.clone()).collect();
         let mut lines = difference::between(&before, &wanted, &ids)?;
-        if !self.target.caller.has(Permission::Refund) {
+        if !self.target.caller.has_over(&sale.customer, Permission::Refund) {
             let dropped: Vec<_> = lines.iter().map(|line| line.dropped.clone()).collect();
             let fees = sale.owners_fees(&dropped, tx.now)?;
             lines.iter_mut().zip(fees).for_each(|(line, fee)| line.fee = fee);

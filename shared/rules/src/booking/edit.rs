@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Order, Taker, Target, take::Prices};
 use crate::{
-    Code, Command, Decision, Done, Id, Money, Refusal, Stop, Time, Tx, defer_load,
+    Code, Command, Decision, Done, Id, Money, Permission, Refusal, Stop, Time, Tx, defer_load,
     inventory::{self, LineRequest},
     listing::{Listing, spec::MAX_HOLD_SECONDS},
     reservation::{Change, Line, Origin, Reservation, Status},
@@ -24,6 +24,7 @@ impl Command for Extend {
     fn decide(&self, tx: &mut Tx) -> Decision<Done<Reservation>> {
         let Self { ref target, expires_at } = *self;
         let mut hold = target.open(tx)?;
+        target.caller.require_over(&hold.customer, Permission::Extend, "extend a hold")?;
         let hash = Id::derive((target.if_match, expires_at));
         if hold.request_hashes.age_of(hash).is_some() {
             return Ok(Done::replay(hold));
@@ -73,7 +74,7 @@ impl Command for Edit {
             let detail = "pay is for a change of a paid reservation; edit the hold, then pay it";
             return Err(Refusal::invalid("pay", detail).into());
         }
-        if cart.priced && self.taker == Taker::Customer {
+        if cart.priced && self.taker(&cart) == Taker::Customer {
             let detail =
                 "staff set this hold's price, so only they can change it; pay or cancel it";
             return Err(Code::WrongState.because(detail).into());
@@ -87,8 +88,13 @@ impl Command for Edit {
 
 impl Edit {
     pub(super) fn order(&self, reservation: &Reservation, lines: Vec<LineRequest>) -> Order {
-        let Self { taker, expected_total, .. } = *self;
+        let taker = self.taker(reservation);
+        let expected_total = self.expected_total;
         Order { customer: reservation.customer.clone(), lines, taker, expected_total }
+    }
+
+    fn taker(&self, reservation: &Reservation) -> Taker {
+        self.taker.toward(&self.target.caller, &reservation.customer)
     }
 
     /// Money already paid stays with the cart. It may now be too much, or enough for the deposit.

@@ -21,7 +21,7 @@ pub use self::{
     order::{Order, Taker},
     reserve::Reserve,
 };
-use crate::{Caller, Code, Decision, Id, Key, Tx, reservation::Reservation};
+use crate::{Caller, Code, Decision, Id, Key, Permission, Tx, reservation::Reservation};
 
 /// The reservation that a request names, and who asks.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -35,8 +35,11 @@ impl Target {
     /// The reservation as it stands, released first if it is overdue.
     pub fn open(&self, tx: &mut Tx) -> Decision<Reservation> {
         let found = tx.request_record::<Reservation>(Key::reservation(self.id))?;
-        let visible = found.filter(|reservation| self.caller.acts_for(&reservation.customer));
+        let reads_all = self.caller.has(Permission::ReadCustomers);
+        let visible = found.filter(|found| reads_all || self.caller.acts_for(&found.customer));
         let missing = || Code::NotFound.because(format!("there is no reservation {}", self.id));
-        expire_if_overdue(tx, visible.ok_or_else(missing)?)
+        let reservation = visible.ok_or_else(missing)?;
+        self.caller.require_acts_for(&reservation.customer)?;
+        expire_if_overdue(tx, reservation)
     }
 }

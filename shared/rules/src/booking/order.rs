@@ -5,7 +5,8 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Code, CustomerId, Decision, Id, Key, ListingId, Money, Refusal, Stop, Tx, defer_load,
+    Caller, Code, CustomerId, Decision, Id, Key, ListingId, Money, Permission, Refusal, Stop, Tx,
+    defer_load,
     inventory::{LineRequest, Want},
     listing::Listing,
     reservation::{Allowance, Line, Origin},
@@ -32,6 +33,16 @@ pub enum Taker {
     Waitlist,
     /// Only a pause binds.
     Override,
+}
+
+impl Taker {
+    /// Staff who take units for themselves may be no more than a customer.
+    pub fn toward(self, caller: &Caller, customer: &CustomerId) -> Self {
+        match self {
+            Self::Staff if !caller.has_over(customer, Permission::ReserveAsStaff) => Self::Customer,
+            taker => taker,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

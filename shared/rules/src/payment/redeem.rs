@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{find_earlier, pick::pick};
 use crate::{
-    Code, Command, Decision, Done, Keyed, Tx,
+    Code, Command, Decision, Done, Keyed, Permission, Tx,
     booking::Target,
     inventory::{Lot, Seat},
     reservation::{
@@ -39,6 +39,7 @@ impl Command for Redeem {
     fn decide(&self, tx: &mut Tx) -> Decision<Done<Reservation>> {
         let Self { target, key, body } = self;
         let mut sale = target.open(tx)?;
+        target.caller.require_over(&sale.customer, Permission::Redeem, "redeem units")?;
         let by = &target.caller.customer;
         let request = Keyed::new(&sale.customer, "redeem", key, by, (sale.id, body));
         let Done { output: request, replayed } = find_earlier(tx, &sale, &request)?;

@@ -70,8 +70,8 @@ impl Command for Refund {
     type Output = Refunded;
 
     fn decide(&self, tx: &mut Tx) -> Decision<Done<Refunded>> {
-        self.require_permission()?;
         let mut sale = self.target.open(tx)?;
+        self.require_permission(&sale)?;
         tx.prefetch(Key::wallet(&sale.customer));
         sale.footprint().into_iter().for_each(|key| tx.prefetch(key));
         let Done { output: request, replayed } = find_earlier(tx, &sale, &self.request(&sale))?;
@@ -84,7 +84,7 @@ impl Command for Refund {
         let amount = if let Some(parts) = self.body.put_back(&mut sale.lines) {
             self.restock(tx, &sale, &parts)?;
             0
-        } else if self.is_by_staff() && self.is_money_only(&sale) {
+        } else if self.is_by_staff(&sale) && self.is_money_only(&sale) {
             if sale.amount_due() > 0 {
                 // Goodwill is shared out as the lines owe, although less than that has come in.
                 revenue_before = sale.owed_by_line();
@@ -122,12 +122,12 @@ impl Refunded {
 }
 
 impl Refund {
-    fn is_by_staff(&self) -> bool {
-        self.target.caller.has(Permission::Refund)
+    fn is_by_staff(&self, sale: &Reservation) -> bool {
+        self.target.caller.has_over(&sale.customer, Permission::Refund)
     }
 
     /// The owner only chooses units. Their terms decide the rest.
-    fn require_permission(&self) -> Result<(), Refusal> {
+    fn require_permission(&self, sale: &Reservation) -> Result<(), Refusal> {
         let RefundRequest { amount, restock, .. } = &self.body;
         let staff_only = [
             (self.body.names_no_units(), "lines", "refund money alone"),
@@ -135,7 +135,9 @@ impl Refund {
             (restock.is_some(), "restock", "choose what goes back on sale"),
         ];
         for (_, field, action) in staff_only.into_iter().filter(|(is_used, ..)| *is_used) {
-            self.target.caller.require(Permission::Refund, action).map_err(|it| it.at(field))?;
+            let allowed =
+                self.target.caller.require_over(&sale.customer, Permission::Refund, action);
+            allowed.map_err(|it| it.at(field))?;
         }
         Ok(())
     }
@@ -165,7 +167,7 @@ impl Refund {
         Reservation::require_room_for(sale.lots(), "refund whole lines")?;
         let mut units = vec![Vec::new(); sale.lines.len()];
         parts.iter().for_each(|(at, part)| units[*at].extend(part.lots.iter().cloned()));
-        let amount = if self.is_by_staff() {
+        let amount = if self.is_by_staff(sale) {
             self.body.let_off(sale, &units)?
         } else {
             let relief = before.relief_less(&units, &before.owners_fees(&units, tx.now)?);

@@ -35,7 +35,7 @@ pub fn check_lines(lines: &[LineRequest]) -> Result<(), Refusal> {
 }
 
 /// A line's id is its position, counted from 1.
-pub(crate) fn position(lines: &[Line], id: &str, field: &str) -> Result<usize, Refusal> {
+pub fn position(lines: &[Line], id: &str, field: &str) -> Result<usize, Refusal> {
     let unknown = || Refusal::invalid(field, format!("line ids run from 1 to {}", lines.len()));
     (0..lines.len()).find(|index| (index + 1).to_string() == id).ok_or_else(unknown)
 }

@@ -38,17 +38,42 @@ impl Caller {
         Err(Code::Forbidden.because(format!("only {} may {action}", holders.join(" or "))))
     }
 
+    /// Whether a permission holds for this customer's wallet and reservations.
+    pub fn has_over(&self, customer: &CustomerId, permission: Permission) -> bool {
+        self.has(permission) && (self.customer != *customer || self.has(Permission::ServeSelf))
+    }
+
+    pub fn require_over(
+        &self,
+        customer: &CustomerId,
+        permission: Permission,
+        action: &str,
+    ) -> Result<(), Refusal> {
+        self.require(permission, action)?;
+        if self.has_over(customer, permission) {
+            return Ok(());
+        }
+        let detail =
+            format!("on their own reservations staff are customers; ask a colleague to {action}");
+        Err(Code::Forbidden.because(detail))
+    }
+
     pub fn acts_for(&self, customer: &CustomerId) -> bool {
         self.customer == *customer || self.has(self.needed_for_others)
+    }
+
+    pub fn require_acts_for(&self, customer: &CustomerId) -> Result<(), Refusal> {
+        if self.customer == *customer {
+            return Ok(());
+        }
+        self.require(self.needed_for_others, "do this for another customer")
     }
 
     /// The customer whom a request is about: the one named, if the caller may act for them.
     pub fn subject(&self, named: Option<CustomerId>) -> Result<CustomerId, Refusal> {
         let named = named.filter(|name| name.as_str() != "me");
         let customer = named.unwrap_or_else(|| self.customer.clone());
-        if customer != self.customer {
-            self.require(self.needed_for_others, "act for another customer")?;
-        }
+        self.require_acts_for(&customer)?;
         Ok(customer)
     }
 }
@@ -71,6 +96,6 @@ mod tests {
         let spending = caller.needing_for_others(Permission::MoveMoney);
         assert!(spending.acts_for(&own) && !spending.acts_for(&other));
         let refusal = spending.subject(Some(other)).unwrap_err();
-        assert_eq!(refusal.detail, "only an operator may act for another customer");
+        assert_eq!(refusal.detail, "only an operator may do this for another customer");
     }
 }

@@ -2,10 +2,21 @@
 
 use std::collections::HashMap;
 
-use holdfast_rules::{Caller, Code, Refusal, Role};
+use holdfast_rules::{Caller, Code, CustomerId, ROLES, Refusal, Role};
 use lambda_http::aws_lambda_events::apigw::ApiGatewayV2httpRequest;
 
-pub fn identify(event: &ApiGatewayV2httpRequest, trust_bearer: bool) -> Result<Caller, Refusal> {
+pub struct Identity {
+    customer: CustomerId,
+    pub roles: Vec<&'static Role>,
+}
+
+impl Identity {
+    pub fn caller(self) -> Caller {
+        Caller::new(self.customer, self.roles)
+    }
+}
+
+pub fn identify(event: &ApiGatewayV2httpRequest, trust_bearer: bool) -> Result<Identity, Refusal> {
     let verified = event.request_context.authorizer.as_ref().and_then(|it| it.jwt.as_ref());
     let caller = match verified {
         Some(jwt) => from_claims(&jwt.claims),
@@ -19,11 +30,12 @@ pub fn identify(event: &ApiGatewayV2httpRequest, trust_bearer: bool) -> Result<C
     })
 }
 
-fn from_claims(claims: &HashMap<String, String>) -> Option<Caller> {
+fn from_claims(claims: &HashMap<String, String>) -> Option<Identity> {
     let grants =
         ["scope", "scp", "cognito:groups"].into_iter().filter_map(|claim| claims.get(claim));
-    let roles = grants.flat_map(|grant| names_in(grant)).filter_map(Role::of_scope);
-    Some(Caller::new(claims.get("sub")?.parse().ok()?, roles))
+    let scopes: Vec<_> = grants.flat_map(|grant| names_in(grant)).collect();
+    let roles = ROLES.iter().filter(|role| scopes.contains(&role.scope)).collect();
+    Some(Identity { customer: claims.get("sub")?.parse().ok()?, roles })
 }
 
 /// A claim is `one two`, or an array, which the gateway flattens to `[one two]`.
@@ -32,10 +44,13 @@ fn names_in(claim: &str) -> impl Iterator<Item = &str> {
     array.unwrap_or(claim).split(' ')
 }
 
-fn from_bearer(header: &[u8]) -> Option<Caller> {
+fn from_bearer(header: &[u8]) -> Option<Identity> {
     let (scheme, name) = str::from_utf8(header).ok()?.split_once(' ')?;
     let name = scheme.eq_ignore_ascii_case("bearer").then_some(name.trim())?;
-    Some(Caller::new(name.parse().ok()?, Role::of_local_token(name)))
+    Some(Identity {
+        customer: name.parse().ok()?,
+        roles: Vec::from_iter(Role::of_local_token(name)),
+    })
 }
 
 #[cfg(test)]
@@ -49,7 +64,7 @@ mod tests {
 
     fn is_operator(claim: &str, value: &str) -> bool {
         let claims = HashMap::from([("sub".into(), "alice".into()), (claim.into(), value.into())]);
-        from_claims(&claims).unwrap().has(Permission::MoveMoney)
+        from_claims(&claims).unwrap().caller().has(Permission::MoveMoney)
     }
 
     #[test]

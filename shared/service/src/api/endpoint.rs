@@ -43,6 +43,8 @@ pub trait Visitor {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
     Public,
+    /// Any verified caller.
+    Token,
     /// Any verified caller for their own data, and those with this permission for anyone's.
     OwnerOr(Permission),
     /// Only those with this permission, for anyone's data.

@@ -1,8 +1,8 @@
-//! Paying for a reservation, redeeming it and refunding it.
+//! Paying for a reservation, and refunding it.
 
 use holdfast_rules::{
     Amount, Code, Done, Id, Note, Permission, Price, Refusal,
-    payment::{self, Part, RedeemRequest, RefundRequest, Refunded},
+    payment::{self, Part, RefundRequest, Refunded},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -25,46 +25,6 @@ pub struct PayRequest {
     pub card: Option<Card>,
     /// Operators only: a reference to money taken elsewhere.
     pub external: Option<Note>,
-}
-
-pub struct Redeem;
-
-impl Endpoint for Redeem {
-    const ROUTE: Route = Route::new(
-        "POST",
-        "/reservations/{id}/redeem",
-        Function::Reserve,
-        Access::Only(Permission::Redeem),
-        "Redeem units, once each",
-    );
-    type Path = Id;
-    type Query = Nothing;
-    type Body = RedeemRequest;
-    type Reply = ReservationView;
-
-    fn docs() -> Docs {
-        let seats = [examples::seat()];
-        let line =
-            examples::with(examples::line(), json!({"redeemed": {"quantity": 1, "seats": seats}}));
-        let redeemed = examples::with(examples::paid(), json!({"lines": [line], "version": 3}));
-        Docs::new("A door scan, or the use of a coupon.", redeemed)
-            .request_headers(&[Header::OPTIONAL_KEY, Header::IF_MATCH])
-            .reply_headers(&[Header::ETAG, Header::REPLAYED])
-            .refusals(&[Code::NotFound, Code::WrongState, Code::AlreadyRedeemed])
-            .example("one seat", json!({"line": "1", "seats": seats}))
-    }
-
-    async fn handle(
-        request: &Request<'_>,
-        id: Id,
-        _: Nothing,
-        body: RedeemRequest,
-    ) -> Answer<ReservationView> {
-        let key = request.key_or_random()?.into();
-        let redeem = payment::Redeem { target: target(request, id)?, key, body };
-        let scan = request.app.store.execute(&redeem).await?;
-        Ok(reply(request, &scan.output).replayed(scan.replayed))
-    }
 }
 
 pub struct Pay;

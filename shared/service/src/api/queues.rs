@@ -18,7 +18,7 @@ use crate::Function;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct QueueQuery {
-    /// Operators only: act for this customer.
+    /// Staff only: act for this customer.
     pub customer: Option<CustomerId>,
 }
 
@@ -27,7 +27,7 @@ pub struct QueueQuery {
 pub struct JoinRequest {
     /// Waitlist: what to hold when it can be had. Its `listing` may be left out.
     pub line: Option<LineRequest>,
-    /// Operators only: join for this customer.
+    /// Staff only: join for this customer.
     pub customer: Option<CustomerId>,
 }
 

@@ -3,12 +3,16 @@
 use std::{borrow::Cow, fmt::Display, str::FromStr};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use holdfast_rules::{Caller, Code, Id, Refusal};
+use holdfast_rules::{Caller, Code, Id, Refusal, Role};
 use lambda_http::aws_lambda_events::apigw::ApiGatewayV2httpRequest;
 use percent_encoding::percent_decode_str;
 use serde::de::DeserializeOwned;
 
-use super::{Access, Route, caller, input::deserialize};
+use super::{
+    Access, Route,
+    caller::{self, Identity},
+    input::deserialize,
+};
 use crate::App;
 
 pub(super) const MAX_KEY_CHARS: usize = 255;
@@ -30,9 +34,10 @@ impl<'a> Request<'a> {
         parameter: &'a str,
         event: &'a ApiGatewayV2httpRequest,
     ) -> Result<Self, Refusal> {
-        let caller = caller::identify(event, app.settings.trust_bearer);
+        let caller = caller::identify(event, app.settings.trust_bearer).map(Identity::caller);
         let caller = match route.access {
             Access::Public => caller,
+            Access::Token => Ok(caller?),
             Access::OwnerOr(permission) => Ok(caller?.needing_for_others(permission)),
             Access::Only(permission) => {
                 let caller = caller?;
@@ -60,6 +65,11 @@ impl<'a> Request<'a> {
 
     pub fn caller(&self) -> Result<&Caller, Refusal> {
         self.caller.as_ref().map_err(Refusal::clone)
+    }
+
+    pub(super) fn roles(&self) -> Vec<&'static Role> {
+        let identity = caller::identify(self.event, self.app.settings.trust_bearer);
+        identity.map(|identity| identity.roles).unwrap_or_default()
     }
 
     pub(super) fn parameter<T: FromStr<Err: Display>>(&self) -> Result<T, Refusal> {

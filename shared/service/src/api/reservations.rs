@@ -30,7 +30,7 @@ pub struct ReserveRequest {
     /// Refused with `price_changed` if the total differs.
     #[serde(default, skip_serializing_if = "is_default")]
     pub expected_total: Option<Price>,
-    /// Operators only: reserve for this customer.
+    /// Staff only: reserve for this customer.
     #[serde(default, skip_serializing_if = "is_default")]
     pub customer: Option<CustomerId>,
     /// Operators only: lift the window, limit, queue and blocked seats, but not a pause.
@@ -166,7 +166,7 @@ impl Endpoint for Reserve {
             let allowed = caller.require(Permission::MoveMoney, "spend another customer's money");
             allowed.map_err(|it| it.at("pay"))?;
         }
-        let taker = taker(caller, &body.lines, body.overriding)?;
+        let taker = taker(caller, &body.lines, body.overriding)?.toward(caller, &customer);
         body.metadata = body.metadata.accept("metadata")?;
         let key = request.idempotency_key()?;
         let keyed = Keyed::new(&customer, "reserve", &key, &caller.customer, &body);

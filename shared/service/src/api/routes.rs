@@ -49,7 +49,7 @@ endpoints! {
     reservations::ReplaceLines,
     reservations::DiscardChange,
     reservations::Extend,
-    payments::Redeem,
+    door::Redeem,
     payments::Pay,
     payments::Refund,
 
@@ -57,6 +57,7 @@ endpoints! {
     queues::PollQueue,
     queues::LeaveQueue,
 
+    me::GetMe,
     cards::StripeWebhook,
     health::Health,
 }

@@ -25,7 +25,7 @@ use crate::{
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SearchQuery {
-    /// Operators only. Without it an operator searches everyone's.
+    /// Staff only. Without it they search everyone's.
     pub customer: Option<CustomerId>,
     pub listing: Option<ListingId>,
     pub status: Option<Status>,
@@ -109,7 +109,8 @@ impl Endpoint for ListReservations {
     type Reply = Page<ReservationView>;
 
     fn docs() -> Docs {
-        let description = "Newest first. A customer sees their own, and an operator everyone's.";
+        let description =
+            "Newest first. A customer sees their own, and operators and support everyone's.";
         Docs::new(description, examples::page(examples::held()))
     }
 
