@@ -340,6 +340,15 @@ Resources:
         Redeem:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: POST, Path: "/reservations/{id}/redeem", Auth: {Authorizer: Jwt}}
+        ListPasses:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: GET, Path: "/reservations/{id}/passes", Auth: {Authorizer: Jwt}}
+        ReplacePasses:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: POST, Path: "/reservations/{id}/passes", Auth: {Authorizer: Jwt}}
+        Scan:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: POST, Path: "/listings/{id}/scan", Auth: {Authorizer: Jwt}}
         JoinQueue:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: POST, Path: "/listings/{id}/queue", Auth: {Authorizer: Jwt}}

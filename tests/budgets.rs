@@ -117,6 +117,21 @@ async fn a_sale_in_one_call() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn passes_and_scans() {
+    let stack = stack().await;
+    let alice = stack.customer("alice");
+    let order = json!({"lines": [seat("gala", "A", 1)], "pay": true});
+    let sale = alice.post("/reservations", order).await.expect(201);
+    let passes = alice.get(&format!("/reservations/{}/passes", sale["id"].as_str().unwrap()));
+    within(&stack, passes.clone(), "200", 2, 1).await;
+    let code = json!({"code": within(&stack, passes, "200", 1, 0).await["items"][0]["code"]});
+    let scan = || stack.customer("door").post("/listings/gala/scan", code.clone());
+    within(&stack, scan(), "200", 2, 6).await;
+    within(&stack, scan(), "409 already_redeemed", 2, 0).await;
+    stack.audit().await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn replays() {
     let stack = stack().await;
     let alice = stack.customer("alice");

@@ -82,7 +82,8 @@ async fn stage(
     }
     if operation != Operation::Reserve {
         let mut order = examples(&document["paths"]["/reservations"]["post"]).remove(0).1;
-        order["pay"] = paid.into();
+        order["pay"] =
+            (paid || matches!(operation, Operation::ListPasses | Operation::Scan)).into();
         let reservation = stack.customer("alice").post("/reservations", order).await.expect(201);
         if route.path.contains("/reservations/{") {
             return reservation["id"].as_str().unwrap().into();
@@ -102,6 +103,13 @@ async fn send(document: &Value, operation: Operation, example: &str, body: &Valu
         let mut path = route.path_with(&stage(&stack, document, operation, example, paid).await);
         if operation == Operation::ListAvailability {
             path += "?listings=gala";
+        }
+        let mut body = body.clone();
+        if operation == Operation::Scan {
+            let alice = stack.customer("alice");
+            let sale = alice.list("/reservations").await[0]["id"].take();
+            let passes = format!("/reservations/{}/passes", sale.as_str().unwrap());
+            body["code"] = alice.list(&passes).await[0]["code"].take();
         }
         let mut request = stack.operator().request(route.method, &path, body.to_string());
         if needs_version {

@@ -302,3 +302,34 @@ async fn twenty_changes_of_one_sale_leave_it_one_seat() {
 async fn control_without_guards_changes_leave_seats_taken() {
     assert!(!move_one_sale(Guards::Stripped).await.audit_report().await.is_clean());
 }
+
+async fn scan_one_pass(guards: Guards) -> (Stack, Vec<Reply>) {
+    let stack = stack(guards).await;
+    let alice = stack.customer("alice");
+    let sale = alice.act(&hold(&stack, 1).await, "pay").await.expect(200);
+    let passes =
+        alice.list(&format!("/reservations/{}/passes", sale["id"].as_str().unwrap())).await;
+    let code = json!({"code": passes[0]["code"]});
+    let door =
+        |n| stack.customer(["door", "operator"][n % 2]).post("/listings/gala/scan", code.clone());
+    let replies = at_once(20, door).await;
+    (stack, replies)
+}
+
+#[tokio::test(start_paused = true)]
+async fn twenty_doors_scan_one_pass_and_all_know_who_let_it_in() {
+    let (stack, replies) = scan_one_pass(Guards::Kept).await;
+    assert_eq!(tally(&replies), json!({"200": 1, "409 already_redeemed": 19}));
+    let admitted = &replies.iter().find(|reply| reply.status == 200).unwrap().body;
+    assert!(admitted["at"].is_string() && admitted["by"].is_string());
+    for Reply { body, .. } in &replies {
+        assert_eq!((&body["at"], &body["by"]), (&admitted["at"], &admitted["by"]));
+    }
+    stack.audit().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn control_without_guards_one_pass_gets_in_at_every_door() {
+    let (_, replies) = scan_one_pass(Guards::Stripped).await;
+    assert_eq!(tally(&replies), json!({"200": 20}));
+}

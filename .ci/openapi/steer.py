@@ -62,12 +62,15 @@ def fit(line: Json) -> Json:
 def aim_path(case: Any, operation: str) -> None:
     if case.path.startswith("/reservations/"):
         lines = [{"listing": "hall", "quantity": 1}, {"listing": "hotel", "quantity": 2, **STAY}]
-        order = {"lines": lines, "pay": operation in ("refund", "redeem", "discard_change")}
+        pay = operation in ("refund", "redeem", "discard_change", "list_passes", "replace_passes")
+        order = {"lines": lines, "pay": pay}
         case.path_parameters = {"id": send("POST", "/reservations", order)["id"]}
     elif case.path.endswith("/queue"):
         case.path_parameters = {"id": dice.choice(["room", "waitlist"])}
         if operation != "join_queue":
             send("POST", "/listings/room/queue", {})
+    elif operation == "scan":
+        case.path_parameters = {"id": "drop"}
     elif operation == "patch_listing":
         # A change such as a pause would spoil the listings that other operations need.
         case.path_parameters = {"id": "patched"}
@@ -85,6 +88,11 @@ def aim_body(body: Json, operation: str) -> Json:
             return {"expires_at": (datetime.now(UTC) + timedelta(hours=1)).isoformat()}
         case "redeem":
             return body | {"line": dice.choice("12"), "seats": None}
+        case "scan":
+            order = {"lines": [{"listing": "drop", "quantity": 1}], "pay": True}
+            sale = send("POST", "/reservations", order)
+            passes = send("POST", f"/reservations/{sale['id']}/passes", {})
+            return body | {"code": passes["items"][0]["code"]}
         case "charge" | "spend":
             return body | {"amount": body["amount"] % 1000 + 1, "card": None}
         case "pay":

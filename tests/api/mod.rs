@@ -11,6 +11,7 @@ mod keys;
 mod listings;
 mod money;
 mod nights;
+mod passes;
 mod patches;
 mod queues;
 mod refunds;

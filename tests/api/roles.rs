@@ -24,13 +24,14 @@ fn allowed(operation: Operation) -> &'static [&'static str] {
         Reserve | Cancel | ReplaceLines | DiscardChange | Refund | JoinQueue | LeaveQueue => {
             &["alice", "support", "operator"]
         }
+        ListPasses | ReplacePasses => &["alice", "support", "operator"],
         Spend | Pay => &["alice", "operator"],
         PatchReservation | Extend => &["support", "operator"],
         ListStaffListings | GetStaffListing | GetSales | GetTakings => {
             &["catalog", "support", "operator"]
         }
         PutListing | PatchListing => &["catalog", "operator"],
-        Redeem => &["door", "operator"],
+        Redeem | Scan => &["door", "operator"],
         Charge => &["operator"],
     }
 }
@@ -57,7 +58,7 @@ async fn request(stack: &Stack, client: &Client, operation: Operation, key: &str
     let route = operation.route();
     let shirts = json!([units("shirt", 1)]);
     let parameter = if route.path.starts_with("/reservations/") {
-        let pay = matches!(operation, DiscardChange | Refund | Redeem);
+        let pay = matches!(operation, DiscardChange | Refund | Redeem | ReplacePasses);
         let made = alice.post("/reservations", json!({"lines": shirts, "pay": pay})).await;
         made.expect(201)["id"].as_str().unwrap().to_owned()
     } else if route.path.ends_with("/queue") {
@@ -84,6 +85,10 @@ async fn request(stack: &Stack, client: &Client, operation: Operation, key: &str
         PatchReservation => json!({"reference": "A-1"}),
         Extend => json!({"expires_at": "2031-05-02T00:00:00Z"}),
         Redeem => json!({"line": "1"}),
+        Scan => {
+            let sale = buy(&alice, shirts).await.expect(201);
+            json!({"code": alice.list(&path(&sale, "passes")).await[0]["code"]})
+        }
         _ => json!({}),
     };
     let path = route.path_with(&parameter) + query;

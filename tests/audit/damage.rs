@@ -69,6 +69,16 @@ async fn seats_that_are_lost_given_away_or_sold_twice() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn passes_that_would_let_in_too_many() {
+    // One of the line's three units is already redeemed.
+    let all_valid = json!({"1": [{"count": 3, "state": "valid"}]});
+    names(&["reservation#", "the passes of line 2 do not match"], |table| {
+        edit(table.find("reservation", CART), |it| it["passes"] = all_valid);
+    })
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn counts_of_stock_nights_and_allowances() {
     let shard = |field: &'static str, step| {
         move |table: &mut Export| {

@@ -51,6 +51,7 @@ fn the_fixture_and_the_docs_have_every_kind_of_item() {
         export.0.iter().map(|item| item["kind"]["S"].as_str().unwrap()).collect();
     // Format 1 had no such kinds.
     kinds.extend(["currency", "lease", "inbox", "placeholder", "takings", "counted", "patch"]);
+    kinds.insert("pass_key");
     assert_eq!(kinds, holdfast_rules::kinds::NAMES.iter().copied().collect());
     let docs = include_str!("../../docs/data.md");
     assert!(kinds.iter().all(|kind| docs.contains(&format!("| `{kind}` |"))));
@@ -117,4 +118,20 @@ async fn old_and_new_reservations_are_searched_together_in_order() {
         assert!(!found.is_empty(), "{filter}");
         assert_eq!(found, Vec::from_iter(expected), "{filter}");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_old_booking_has_passes_that_show_what_became_of_its_units() {
+    let stack = open().await;
+    let cart = data(Export::read().find("reservation", r#""order":"cart""#));
+    let path = format!("/reservations/{}/passes", cart["id"].as_str().unwrap());
+    let mut outcomes = Vec::new();
+    for pass in stack.customer("alice").list(&path).await {
+        let door = format!("/listings/{}/scan", pass["listing"].as_str().unwrap());
+        let reply = stack.customer("door").post(&door, json!({"code": pass["code"]})).await;
+        outcomes.push(reply.outcome());
+    }
+    let (void, used) = ("409 wrong_state", "409 already_redeemed");
+    assert_eq!(outcomes, ["200", void, used, "200", "200", "200", "200"]);
+    stack.audit().await;
 }

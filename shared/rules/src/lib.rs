@@ -26,6 +26,8 @@ pub mod queue;
 pub mod report;
 pub mod takings;
 
+pub mod pass;
+
 pub mod command;
 
 pub mod combining;

@@ -41,7 +41,9 @@ impl Task {
             Reservation(changed) => changed.listings_touched().map(Self::WakeQueue).collect(),
             Wallet(_) | Allowance(_) | Claim(_) | PatchMarker(_) | Row(_) | Shard(_) | Month(_)
             | CardPayment(_) | SearchRow(_) | SalesCounter(_) | Currency(_) | Lease(_)
-            | InboxEntry(_) | Placeholder(_) | TakingsCounter(_) | Counted(_) => Vec::new(),
+            | InboxEntry(_) | Placeholder(_) | TakingsCounter(_) | Counted(_) | PassKey(_) => {
+                Vec::new()
+            }
         }
     }
 
@@ -61,7 +63,9 @@ impl Task {
             CardPayment(payment) => Self::DriveCard(payment.id),
             Wallet(_) | Allowance(_) | Listing(_) | Claim(_) | PatchMarker(_) | Row(_)
             | Shard(_) | Month(_) | SearchRow(_) | SalesCounter(_) | Currency(_) | Lease(_)
-            | InboxEntry(_) | Placeholder(_) | TakingsCounter(_) | Counted(_) => return None,
+            | InboxEntry(_) | Placeholder(_) | TakingsCounter(_) | Counted(_) | PassKey(_) => {
+                return None;
+            }
         })
     }
 }

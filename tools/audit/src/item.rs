@@ -1,13 +1,14 @@
 //! What one item can get wrong by itself. One read of it is proof.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use aws_sdk_dynamodb::types::AttributeValue;
 use holdfast_rules::{
     Stored, Time,
+    inventory::{Lot, Unit},
     kinds::AnyRecord,
     payment::card::{CardPayment, Stage},
-    reservation::{PaymentKind, PaymentStatus, Reservation, Status},
+    reservation::{PassState, PaymentKind, PaymentStatus, Reservation, Status},
     wallet::{EntryKind, Posting},
 };
 use holdfast_shared::store::codec::{self, Attributes};
@@ -116,6 +117,31 @@ fn reservation(reservation: &Reservation) -> Vec<String> {
         }
     }
     problems.extend(journal(reservation));
+    problems.extend(passes(reservation));
+    problems
+}
+
+/// A line's stored passes must let in just its live units, and have let in just the redeemed ones.
+fn passes(reservation: &Reservation) -> Vec<String> {
+    let mut problems = Vec::new();
+    for (position, passes) in &reservation.passes {
+        let line = reservation.lines.get(*position);
+        // A room counts once, so only the first night's do.
+        let first_night = line.and_then(|line| line.stay()).map(|(check_in, _)| check_in);
+        let counts = |lot: &&Lot| lot.refund.is_none() && lot.unit.night() == first_night;
+        let mut surplus = BTreeMap::<(Option<&Unit>, bool), i128>::new();
+        for lot in line.iter().flat_map(|line| &line.lots).filter(counts) {
+            let seat = Some(&lot.unit).filter(|unit| matches!(unit, Unit::Seat(..)));
+            *surplus.entry((seat, lot.redeemed)).or_default() -= i128::from(lot.count);
+        }
+        for run in passes.runs().iter().filter(|run| run.state != PassState::Void) {
+            let is_redeemed = run.state != PassState::Valid;
+            *surplus.entry((run.seat.as_ref(), is_redeemed)).or_default() += i128::from(run.count);
+        }
+        if surplus.values().any(|count| *count != 0) {
+            problems.push(format!("the passes of line {} do not match its units", position + 1));
+        }
+    }
     problems
 }
 

@@ -174,7 +174,7 @@ pub fn of(item: &Item) -> Vec<Posting> {
             }
         }
         // They hold no units and no money.
-        AnyRecord::PatchMarker(_) => {}
+        AnyRecord::PatchMarker(_) | AnyRecord::PassKey(_) => {}
         AnyRecord::Lease(_) | AnyRecord::InboxEntry(_) | AnyRecord::Placeholder(_) => {}
         // Derived from other items, and allowed to lag behind them.
         AnyRecord::Currency(_)

@@ -54,7 +54,7 @@ export type Card = {
 };
 
 /** The stable name of a problem, for clients to act on. */
-export type Code = "invalid_request" | "idempotency_key_required" | "unauthenticated" | "forbidden" | "not_admitted" | "insufficient_balance" | "card_declined" | "authentication_required" | "not_found" | "unavailable" | "limit_reached" | "not_on_sale" | "hold_expired" | "wrong_state" | "below_taken" | "price_changed" | "already_redeemed" | "version_mismatch" | "too_large" | "idempotency_key_reused" | "internal" | "busy";
+export type Code = "invalid_request" | "idempotency_key_required" | "unauthenticated" | "forbidden" | "not_admitted" | "insufficient_balance" | "card_declined" | "authentication_required" | "not_found" | "unavailable" | "limit_reached" | "not_on_sale" | "hold_expired" | "wrong_state" | "below_taken" | "price_changed" | "already_redeemed" | "wrong_listing" | "version_mismatch" | "too_large" | "idempotency_key_reused" | "internal" | "busy";
 
 /** The order of those who join a queue before `opens_at`. */
 export type Early = "arrival" | "shuffle";
@@ -283,6 +283,25 @@ export type Party = {
   /** The line's seats, units or rooms, without refunded ones. */
   quantity: number;
 };
+
+export type Pass = {
+  /** Whoever shows it gets in, so keep it out of logs and URLs. */
+  code: string;
+  line: string;
+  listing: string;
+  /** An `<svg>` element that shows `code`. */
+  qr_svg: string;
+  seat?: Seat;
+  status: PassStatus;
+};
+
+export type PassPage = {
+  items: Pass[];
+  /** Null on the last page only: a short page may still have a next. */
+  next: string | null;
+};
+
+export type PassStatus = "valid" | "redeemed" | "void";
 
 export type PayRequest = {
   /** Pays this much of what is due, and needs an `Idempotency-Key`. */
@@ -523,6 +542,32 @@ export type Sales = {
   revenue: number;
   /** Those paid for and not refunded. */
   sold: number;
+};
+
+/** What a door learns of a reservation's line. */
+export type Scan = {
+  /** When it was let in. */
+  at?: string;
+  /** Who let it in. */
+  by?: string;
+  check_in?: string;
+  check_out?: string;
+  /** Those of them that are not yet redeemed. */
+  left: number;
+  line: string;
+  listing: string;
+  /** The line's seats, units or rooms, without refunded ones. */
+  quantity: number;
+  seat?: Seat;
+  /** `redeemed`, or `valid` after an undo. A replay shows it as it is now. */
+  status: PassStatus;
+};
+
+export type ScanRequest = {
+  /** As it was scanned. White space is ignored. */
+  code: string;
+  /** Makes a redeemed pass valid again. */
+  undo?: boolean;
 };
 
 export type Season = {

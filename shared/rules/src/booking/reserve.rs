@@ -3,7 +3,7 @@
 //! With its listings cached, a reserve loads its own record, the allowances and the slots in
 //! one batch, and commits them in one transaction.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -73,6 +73,7 @@ impl Reserve {
             by: request.by.clone(),
             priced: order.sets_a_price(),
             pending_change: None,
+            passes: BTreeMap::new(),
         };
         order.check(tx, &held)?;
         if self.pay {

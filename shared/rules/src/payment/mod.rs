@@ -7,6 +7,7 @@ mod pick;
 mod redeem;
 mod refund;
 
+pub(crate) use self::redeem::already_redeemed;
 pub use self::{
     pay::{Part, Pay},
     redeem::{Redeem, RedeemRequest},

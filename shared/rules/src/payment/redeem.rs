@@ -5,11 +5,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{find_earlier, pick::pick};
 use crate::{
-    Code, Command, Decision, Done, Keyed, Permission, Tx,
+    Code, Command, Decision, Done, Keyed, Permission, Refusal, Tx,
     booking::Target,
-    inventory::{Lot, Seat},
+    inventory::{Lot, Seat, Unit},
     reservation::{
-        Change, Reservation, Status,
+        Change, PassState, Passes, Pick, Redemption, Reservation, Status,
         order::{Quantity, position},
     },
     wallet::{Entry, EntryState},
@@ -47,13 +47,10 @@ impl Command for Redeem {
             return Ok(Done::replay(sale));
         }
         sale.require(Status::Paid, "redeemed", target.if_match)?;
-        let due = sale.amount_due();
-        if due > 0 {
-            let detail = format!("{due} is still due; take that payment first");
-            return Err(Code::WrongState.because(detail).with("due", due).into());
-        }
+        sale.require_nothing_due()?;
 
         let at = position(&sale.lines, &body.line, "line")?;
+        let mut passes = sale.passes_of(at);
         let line = &mut sale.lines[at];
         let pick = pick(line, body.seats.as_deref(), body.quantity)?;
         let are_live = line.clone().mark(&pick, Lot::is_live, |_| ()).is_some();
@@ -63,14 +60,53 @@ impl Command for Redeem {
         let is_unused = |lot: &Lot| lot.is_live() && !lot.redeemed;
         let redeemed = line.mark(&pick, is_unused, |lot| lot.redeemed = true);
         if redeemed.is_none() {
-            let refusal = Code::AlreadyRedeemed.because("those units were already redeemed");
+            let refusal =
+                already_redeemed("those units were already redeemed", latest(&passes, &pick));
             return Err(refusal.with("left", line.count(is_unused)).into());
         }
+        passes.follow(line, Some(&Redemption { at: tx.now, by: by.clone() }));
         if sale.has_outdated_change() {
             sale.discard_change(tx, Some(by))?;
         }
         sale.require_storable("redeem the whole line")?;
+        sale.store_passes_if_they_fit(at, passes);
         tx.put(Entry::new(&request, EntryState::Marker));
         Ok(Done::new(sale.save(tx, Change::Redeemed)))
     }
+}
+
+impl Reservation {
+    pub(crate) fn require_nothing_due(&self) -> Result<(), Refusal> {
+        let due = self.amount_due();
+        if due == 0 {
+            return Ok(());
+        }
+        let detail = format!("{due} is still due; take that payment first");
+        Err(Code::WrongState.because(detail).with("due", due))
+    }
+
+    /// Otherwise they still follow from the lots, and only who redeemed them and when is lost.
+    fn store_passes_if_they_fit(&mut self, position: usize, passes: Passes) {
+        let mut stored = self.clone();
+        stored.passes.insert(position, passes);
+        if !stored.has_too_many_passes() && stored.require_storable("").is_ok() {
+            *self = stored;
+        }
+    }
+}
+
+/// The last time that any of the picked units was let in.
+fn latest<'a>(passes: &'a Passes, pick: &Pick) -> Option<&'a Redemption> {
+    let picked =
+        passes.runs().iter().filter(|run| pick.allows(run.seat.as_ref().and_then(Unit::seat)));
+    let redemptions = picked.filter_map(|run| match &run.state {
+        PassState::Redeemed(redemption) => redemption.as_ref(),
+        PassState::Valid | PassState::Void => None,
+    });
+    redemptions.max_by_key(|redemption| redemption.at)
+}
+
+pub(crate) fn already_redeemed(detail: &str, redemption: Option<&Redemption>) -> Refusal {
+    let (at, by) = redemption.map(|Redemption { at, by }| (at, by)).unzip();
+    Code::AlreadyRedeemed.because(detail).with("at", at).with("by", by)
 }

@@ -46,9 +46,9 @@ pub enum Pick {
 }
 
 impl Pick {
-    fn allows(&self, lot: &Lot) -> bool {
+    pub(crate) fn allows(&self, seat: Option<Seat>) -> bool {
         match self {
-            Self::Seats(seats) => lot.unit.seat().is_some_and(|seat| seats.contains(&seat)),
+            Self::Seats(seats) => seat.is_some_and(|seat| seats.contains(&seat)),
             Self::All | Self::Quantity(_) => true,
         }
     }
@@ -122,7 +122,7 @@ impl Line {
         eligible: impl Fn(&Lot) -> bool,
         change: impl Fn(&mut Lot),
     ) -> Option<Self> {
-        let eligible = |lot: &Lot| eligible(lot) && pick.allows(lot);
+        let eligible = |lot: &Lot| eligible(lot) && pick.allows(lot.unit.seat());
         let quantity = match pick {
             Pick::All => self.count(eligible),
             Pick::Seats(seats) => seats.len() as u64,

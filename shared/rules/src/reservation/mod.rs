@@ -11,10 +11,14 @@ mod balance;
 mod facet;
 mod journal;
 mod line;
+mod passes;
 mod pending;
 mod refundable;
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -29,6 +33,7 @@ pub use balance::apportion;
 pub use facet::Facet;
 pub use journal::{MAX_PAYMENTS, Method, Outside, Payment, PaymentKind, PaymentStatus, Tender};
 pub use line::{Line, Pick};
+pub use passes::{MAX_PASSES, Pass, PassState, Passes, Redemption};
 pub use pending::{LineChange, PendingChange};
 pub use refundable::Refundable;
 
@@ -145,6 +150,9 @@ pub struct Reservation {
     /// A change of a sale that waits for its payment.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pending_change: Option<PendingChange>,
+    /// By a line's position. Read them through [`Self::passes_of`], since most are left out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub passes: BTreeMap<usize, Passes>,
 }
 
 impl KeyedRecord for Reservation {
@@ -169,7 +177,11 @@ impl Record for Reservation {
     fn format(&self) -> u64 {
         let dropped_reference = self.dropped.iter().any(|it| matches!(it, Facet::Reference(_)));
         let has_reference = self.reference.is_some() || dropped_reference;
-        if self.priced || has_reference || !self.is_plain_sale() { 2 } else { 1 }
+        if self.priced || has_reference || !self.passes.is_empty() || !self.is_plain_sale() {
+            2
+        } else {
+            1
+        }
     }
 
     fn listed(&self) -> Option<Key> {
@@ -203,7 +215,8 @@ impl Record for Reservation {
             self.pending_lines().flat_map(|line| line.added.lots.iter().chain(&line.dropped));
         let with_terms = self.lines.iter().filter(|line| line.cancellation.is_some()).count();
         let lines = LINE_BYTES * (with_terms + self.pending_lines().count());
-        max_bytes_with(self.lots().chain(pending)) + lines + self.max_journal_bytes()
+        let passes: usize = self.passes.values().map(Passes::max_bytes).sum();
+        max_bytes_with(self.lots().chain(pending)) + lines + passes + self.max_journal_bytes()
     }
 }
 
@@ -290,6 +303,7 @@ impl Reservation {
         self.version = self.next_version(tx);
         self.dropped = before.map(|it| &Facet::of(&it) - &Facet::of(&self)).unwrap_or_default();
         self.change = change;
+        self.update_passes();
         tx.put(self.clone());
         self
     }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Allowance, Line, Reservation, Status};
+use super::{Allowance, Line, Passes, Reservation, Status};
 use crate::{
     Decision, Key, ListingId, Money, Night, Refusal, Time, Tx,
     inventory::{self, Disposal, Lot},
@@ -54,7 +54,7 @@ impl LineChange {
     }
 
     /// `None` if the line no longer has what this was made for.
-    fn apply(&self, line: &mut Line) -> Option<()> {
+    fn apply(&self, line: &mut Line, mut passes: Option<&mut Passes>) -> Option<()> {
         let has_other_rooms = line.stay().is_some() && line.count(Lot::is_live) != self.quantity.0;
         if has_other_rooms && !self.is_empty() {
             return None;
@@ -72,7 +72,10 @@ impl LineChange {
                 line.kept += price::total([lot]);
             }
         }
+        // Before anything is added, so that no added unit inherits a dropped one's pass.
+        passes.iter_mut().for_each(|passes| passes.follow(line, None));
         self.add_to(line, checked_in);
+        passes.iter_mut().for_each(|passes| passes.follow(line, None));
         Some(())
     }
 
@@ -154,8 +157,11 @@ impl Reservation {
         after.open_journal();
         let new_lines = change.lines[self.lines.len()..].iter();
         after.lines.extend(new_lines.map(|new| Line { lots: Vec::new(), ..new.added.clone() }));
-        for (line, change) in after.lines.iter_mut().zip(&change.lines) {
-            change.apply(line)?;
+        for (position, _) in change.touched().filter(|(position, _)| *position < self.lines.len()) {
+            after.passes.insert(position, self.passes_of(position));
+        }
+        for (position, (line, change)) in after.lines.iter_mut().zip(&change.lines).enumerate() {
+            change.apply(line, after.passes.get_mut(&position))?;
         }
         let dropped: Vec<_> = change.lines.iter().map(|line| line.dropped.clone()).collect();
         let fees: Vec<_> = change.lines.iter().map(|line| line.fee).collect();

@@ -93,6 +93,10 @@ impl Key {
         Self::alone(&[&"reservation", &id])
     }
 
+    pub fn pass_key(reservation: Id) -> Self {
+        Self::alone(&[&"pass-key", &reservation])
+    }
+
     pub fn takings_counter(hour: Time, part: u64) -> Self {
         Self::new(&[&"takings", &(part % SPREAD)], &[&hour, &part])
     }

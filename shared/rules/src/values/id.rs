@@ -24,6 +24,18 @@ impl Id {
     }
 }
 
+impl From<u128> for Id {
+    fn from(bits: u128) -> Self {
+        Self(bits)
+    }
+}
+
+impl From<Id> for u128 {
+    fn from(id: Id) -> Self {
+        id.0
+    }
+}
+
 impl fmt::Display for Id {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{:032x}", self.0)

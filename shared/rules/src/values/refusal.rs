@@ -25,6 +25,7 @@ pub enum Code {
     BelowTaken,
     PriceChanged,
     AlreadyRedeemed,
+    WrongListing,
     VersionMismatch,
     TooLarge,
     IdempotencyKeyReused,

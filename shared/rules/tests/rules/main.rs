@@ -12,6 +12,7 @@ mod holds;
 mod inventory;
 mod journal;
 mod listings;
+mod passes;
 mod payments;
 mod queues;
 mod reports;

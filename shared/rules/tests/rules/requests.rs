@@ -36,7 +36,7 @@ pub fn with(mut object: Value, fields: Value) -> Value {
     object
 }
 
-fn new_key() -> String {
+pub fn new_key() -> String {
     static KEYS: AtomicU64 = AtomicU64::new(0);
     KEYS.fetch_add(1, Ordering::Relaxed).to_string()
 }

@@ -9,6 +9,7 @@ use std::{
 const PURE_CRATES: &[&str] = &[
     "fastrand",
     "hex",
+    "hmac",
     "jiff",
     "schemars",
     "serde",

@@ -1,17 +1,19 @@
 //! Letting people in. Door staff are shown the units, and nothing else of their reservation.
 
 use holdfast_rules::{
-    Code, Done, Id, ListingId, Night, Permission,
-    inventory::Lot,
+    Code, CustomerId, Done, Id, ListingId, Night, Permission, Time,
+    inventory::{Lot, Seat},
+    pass,
     payment::{self, RedeemRequest},
-    reservation::{Reservation, order::position},
+    reservation::{PassState, Reservation, order::position},
 };
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{
     Access, Answer, Docs, Endpoint, Header, Nothing, Reply, Request, Route, examples,
+    passes::{EXAMPLE_CODE, PassStatus},
     reservations::target,
 };
 use crate::{Function, views::ReservationView};
@@ -101,5 +103,89 @@ impl Endpoint for Redeem {
             RedeemedView::Party(PartyView::of(&sale, line))
         };
         Ok(Reply::ok(&view).etag(sale.version).replayed(replayed))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ScanRequest {
+    /// As it was scanned. White space is ignored.
+    pub code: String,
+    /// Makes a redeemed pass valid again.
+    #[serde(default)]
+    pub undo: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Scan")]
+pub struct ScanView {
+    #[serde(flatten)]
+    pub party: PartyView,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seat: Option<Seat>,
+    /// `redeemed`, or `valid` after an undo. A replay shows it as it is now.
+    pub status: PassStatus,
+    /// When it was let in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at: Option<Time>,
+    /// Who let it in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub by: Option<CustomerId>,
+}
+
+pub struct Scan;
+
+impl Endpoint for Scan {
+    const ROUTE: Route = Route::new(
+        "POST",
+        "/listings/{id}/scan",
+        Function::Reserve,
+        Access::Only(Permission::Redeem),
+        "Scan a pass",
+    );
+    type Path = ListingId;
+    type Query = Nothing;
+    type Body = ScanRequest;
+    type Reply = ScanView;
+
+    fn docs() -> Docs {
+        let description = "A pass gets in once. After that it is `already_redeemed`, with `at` and \
+                           `by`. It is `wrong_state` if it is void, or while money is `due`.";
+        let admitted = json!({"listing": "gala", "line": "1", "quantity": 1, "left": 0,
+            "seat": examples::seat(), "status": "redeemed", "at": "2031-05-01T18:30:00.000Z", "by": "door"});
+        Docs::new(description, admitted)
+            .request_headers(&[Header::OPTIONAL_KEY])
+            .reply_headers(&[Header::REPLAYED])
+            .refusals(&[
+                Code::NotFound,
+                Code::AlreadyRedeemed,
+                Code::WrongListing,
+                Code::WrongState,
+            ])
+            .example("a pass", json!({"code": EXAMPLE_CODE}))
+    }
+
+    async fn handle(
+        request: &Request<'_>,
+        listing: ListingId,
+        _: Nothing,
+        body: ScanRequest,
+    ) -> Answer<ScanView> {
+        let scan = pass::Scan {
+            caller: request.caller()?.clone(),
+            listing,
+            code: body.code.parse()?,
+            undo: body.undo,
+            idempotency_key: request.key_or_random()?.into(),
+        };
+        let Done { output: (sale, pass), replayed } =
+            request.app.store.run(|tx| scan.decide(tx)).await?;
+        let status = PassStatus::of(&pass.state);
+        let (at, by) = match pass.state {
+            PassState::Redeemed(Some(redemption)) => (Some(redemption.at), Some(redemption.by)),
+            _ => (None, None),
+        };
+        let party = PartyView::of(&sale, scan.code.pass.line);
+        Ok(Reply::ok(&ScanView { party, seat: pass.seat, status, at, by }).replayed(replayed))
     }
 }

@@ -21,6 +21,7 @@ mod health;
 mod input;
 mod me;
 mod page;
+mod passes;
 mod patch;
 pub(crate) mod plans;
 mod reply;

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use holdfast_rules::{Indexed, Item, Key, Refusal, Whole};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::value::{RawValue, to_raw_value};
 
 use crate::store::{Failure, Range, Store};
@@ -62,8 +62,11 @@ fn encode_cursor(position: &str) -> String {
 pub(super) fn decode_cursor(cursor: &str) -> Result<String, Refusal> {
     let bytes = BASE64_URL_SAFE_NO_PAD.decode(cursor).ok();
     let bytes = bytes.filter(|bytes| (1..=MAX_CURSOR_BYTES).contains(&bytes.len()));
-    let unknown = || Refusal::invalid("cursor", "cursor must be the next of an earlier page");
-    bytes.and_then(|bytes| String::from_utf8(bytes).ok()).ok_or_else(unknown)
+    bytes.and_then(|bytes| String::from_utf8(bytes).ok()).ok_or_else(unknown_cursor)
+}
+
+fn unknown_cursor() -> Refusal {
+    Refusal::invalid("cursor", "cursor must be the next of an earlier page")
 }
 
 /// An upper estimate, which allows a kilobyte for the attributes beside the content.
@@ -72,6 +75,16 @@ fn read_units(item: &Item) -> usize {
 }
 
 impl PageQuery {
+    pub(super) fn limit(&self) -> usize {
+        self.limit.map_or(DEFAULT_LIMIT, |limit| limit.0 as usize)
+    }
+
+    /// For a list whose positions are JSON.
+    pub(super) fn start<T: DeserializeOwned>(&self) -> Result<Option<T>, Refusal> {
+        let Some(cursor) = &self.cursor else { return Ok(None) };
+        serde_json::from_str(&decode_cursor(cursor)?).map_err(|_| unknown_cursor())
+    }
+
     /// Queries `range`, loads the item that `target` names for each index entry, and keeps the items
     /// for which `view` gives a value.
     pub(super) async fn read<T: Serialize>(
@@ -81,7 +94,7 @@ impl PageQuery {
         target: impl Fn(&Indexed) -> Option<Key>,
         view: impl Fn(&Item) -> Option<T>,
     ) -> Result<Page<T>, Failure> {
-        let limit = self.limit.map_or(DEFAULT_LIMIT, |limit| limit.0 as usize);
+        let limit = self.limit();
         let mut next = self.cursor.as_deref().map(decode_cursor).transpose()?;
         let (mut items, mut bytes, mut units) = (Vec::new(), 0, 0);
         // The extra entry shows where the next page starts.

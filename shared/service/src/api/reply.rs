@@ -53,7 +53,7 @@ impl Problem {
             Forbidden | NotAdmitted => StatusCode::FORBIDDEN,
             NotFound => StatusCode::NOT_FOUND,
             Unavailable | LimitReached | NotOnSale | HoldExpired | WrongState | BelowTaken
-            | PriceChanged | AlreadyRedeemed => StatusCode::CONFLICT,
+            | PriceChanged | AlreadyRedeemed | WrongListing => StatusCode::CONFLICT,
             VersionMismatch => StatusCode::PRECONDITION_FAILED,
             TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             IdempotencyKeyReused => StatusCode::UNPROCESSABLE_ENTITY,

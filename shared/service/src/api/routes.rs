@@ -53,6 +53,10 @@ endpoints! {
     payments::Pay,
     payments::Refund,
 
+    passes::ListPasses,
+    passes::ReplacePasses,
+    door::Scan,
+
     queues::JoinQueue,
     queues::PollQueue,
     queues::LeaveQueue,
