@@ -5,6 +5,7 @@ mod best_seats;
 mod browse;
 mod carts;
 mod changes;
+mod forgetting;
 mod hold_limit;
 mod holds;
 mod keys;

@@ -52,3 +52,32 @@ async fn operators_find_reservations_and_customers_only_their_own() {
     assert!(stack.take_calls().iter().all(|call| call.operation != "Scan"));
     stack.audit().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_front_desk_lists_arrivals_departures_and_who_is_in_the_house() {
+    let stack = Stack::start().await;
+    stack.put_listing("double", nights(9, 0)).await;
+    let (alice, support) = (stack.customer("alice"), stack.customer("support"));
+    let book = async |name: &str, from, to, pay: bool| {
+        let order = json!({"lines": [stay("double", from, to)], "reference": name, "pay": pay});
+        alice.post("/reservations", order).await.expect(201)
+    };
+    book("leaves", "06-28", "07-01", true).await;
+    book("stays", "06-29", "07-03", true).await;
+    book("arrives", "07-01", "07-02", true).await;
+    for (from, to) in [("06-30", "07-01"), ("06-30", "07-02")] {
+        support.act(&book("refunded", from, to, true).await, "refund").await.expect(200);
+        support.act(&book("cancelled", from, to, false).await, "cancel").await.expect(200);
+    }
+    stack.settle().await;
+
+    let lists = [
+        ("check_in", json!(["arrives"])),
+        ("check_out", json!(["leaves"])),
+        ("staying", json!(["arrives", "stays"])),
+    ];
+    for (list, expected) in lists {
+        let found = support.list(&format!("/reservations?listing=double&{list}=2031-07-01")).await;
+        assert_eq!(Value::from_iter(found.iter().map(|it| it["reference"].clone())), expected);
+    }
+}

@@ -54,7 +54,7 @@ fn without_workers(engine: &Engine, now: &str) -> World {
 }
 
 /// A table's items, in DynamoDB's JSON.
-pub struct Export(Vec<Value>);
+pub struct Export(pub Vec<Value>);
 
 impl Export {
     pub fn read() -> Export {

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Command, Decision, Done, Tx,
     booking::{Annotate, Cancel, DiscardChange, Edit, Extend, Reserve},
+    is_default,
     payment::{Pay, Redeem, Refund},
     queue::{Join, Leave},
     wallet::Submit,
@@ -51,4 +52,15 @@ commands! {
     Redeem,
     Join,
     Leave,
+}
+
+impl AnyCommand {
+    /// Whether it carries a reference or metadata, which staff must be able to erase.
+    pub fn has_erasable_data(&self) -> bool {
+        match self {
+            Self::Reserve(reserve) => reserve.reference.is_some() || !is_default(&reserve.metadata),
+            Self::Annotate(_) => true,
+            _ => false,
+        }
+    }
 }

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Target;
 use crate::{
-    Command, Decision, Done, Metadata, Note, Permission, Refusal, Tx,
-    reservation::{Change, Reservation},
+    Command, Decision, Done, Metadata, Note, Permission, Refusal, Tx, is_default,
+    reservation::{Change, FORGOTTEN, Reservation},
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -36,6 +36,15 @@ impl Command for Annotate {
             return Ok(Done::replay(before));
         }
         Refusal::unless_version(self.target.if_match, before.version)?;
+        if is_erased(&before.reference, &after.reference)
+            || is_erased(&before.metadata, &after.metadata)
+        {
+            after.fingerprint = FORGOTTEN;
+        }
         Ok(Done::new(after.save(tx, Change::Changed)))
     }
+}
+
+fn is_erased<T: Default + PartialEq>(before: &T, after: &T) -> bool {
+    !is_default(before) && before != after
 }

@@ -11,7 +11,7 @@ use super::{Order, expire_if_overdue, take::Prices};
 use crate::{
     Command, Decision, Done, Key, Keyed, Metadata, Note, RequestHashes, Tx, defer_load,
     money::Payer,
-    reservation::{Change, Reservation, Status, Tender},
+    reservation::{Change, FORGOTTEN, Reservation, Status, Tender},
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,7 +30,9 @@ impl Command for Reserve {
         let found = defer_load(self.request.find::<Reservation>(tx))?;
         let (request, earlier) = found.unwrap_or_else(|| (self.request.clone(), None));
         if let Some(earlier) = earlier {
-            request.require_same(earlier.fingerprint)?;
+            if earlier.fingerprint != FORGOTTEN {
+                request.require_same(earlier.fingerprint)?;
+            }
             return expire_if_overdue(tx, earlier).map(Done::replay);
         }
         self.order.with_final_refusal(tx, |tx| self.create_as(tx, &request)).map(Done::new)

@@ -23,6 +23,16 @@ impl Facet {
         Self::Reference(Id::derive(("reference", reference)))
     }
 
+    /// What `before` can be found by, and `after` cannot. A reference is not named even by its hash,
+    /// since clearing its search row needs only to know that there was one.
+    pub(super) fn dropped(before: &Reservation, after: &Reservation) -> BTreeSet<Self> {
+        let forget = |(index, facet): (usize, &Self)| match facet {
+            Self::Reference(_) => Self::Reference(Id::from(index as u128)),
+            facet => facet.clone(),
+        };
+        Self::of(before).difference(&Self::of(after)).enumerate().map(forget).collect()
+    }
+
     pub fn of(reservation: &Reservation) -> BTreeSet<Self> {
         let lines = reservation.lines.iter();
         let listings = lines.clone().chain(reservation.pending_lines().map(|line| &line.added));

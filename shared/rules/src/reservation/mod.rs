@@ -77,6 +77,9 @@ pub enum Change {
     Redeemed,
 }
 
+/// Stands in for a fingerprint that could have confirmed a guess at an erased reference or metadata.
+pub const FORGOTTEN: Id = Id::ZERO;
+
 /// The most by which a card payment keeps a hold's units past its expiry.
 pub const LONGEST_PAYING: Duration = Duration::from_secs(330);
 
@@ -107,6 +110,7 @@ pub enum Origin {
 pub struct Reservation {
     pub id: Id,
     pub customer: CustomerId,
+    /// Of the request that made it, or [`FORGOTTEN`].
     pub fingerprint: Id,
     pub version: u64,
     pub status: Status,
@@ -301,7 +305,7 @@ impl Reservation {
     pub(crate) fn save(mut self, tx: &mut Tx, change: Change) -> Self {
         let before = tx.before::<Self>(&self.key());
         self.version = self.next_version(tx);
-        self.dropped = before.map(|it| &Facet::of(&it) - &Facet::of(&self)).unwrap_or_default();
+        self.dropped = before.map(|it| Facet::dropped(&it, &self)).unwrap_or_default();
         self.change = change;
         self.update_passes();
         tx.put(self.clone());

@@ -37,7 +37,7 @@ pub trait Record {
         false
     }
 
-    /// When DynamoDB may delete it. Only for an item that is never written twice.
+    /// When DynamoDB may delete it. Only for an item whose version no decision relies on.
     fn expires_at(&self) -> Option<Time> {
         None
     }

@@ -12,6 +12,8 @@ use super::{as_string, inline_schema};
 pub struct Id(u128);
 
 impl Id {
+    pub const ZERO: Self = Self(0);
+
     pub fn derive(parts: impl Serialize) -> Self {
         let json = serde_json::to_vec(&parts).expect("ids derive from plain data");
         let digest = Sha256::digest(json);

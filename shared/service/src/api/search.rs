@@ -32,7 +32,7 @@ pub struct SearchQuery {
     pub check_in: Option<Night>,
     /// With `listing`: rooms that are held or sold for this night.
     pub staying: Option<Night>,
-    /// With `listing`: stays that end on this day.
+    /// With `listing`: stays, held or sold, that end on this day.
     pub check_out: Option<Night>,
     /// The reservation's own, or that of an `external` payment.
     pub reference: Option<Note>,
@@ -74,10 +74,11 @@ impl SearchQuery {
         let has_ended = matches!(reservation.status, Status::Expired | Status::Cancelled);
         let matches_line = |line: &Line| {
             let (check_in, check_out) = line.stay().unzip();
-            let has_room =
-                |lot: &Lot| !has_ended && lot.is_live() && lot.unit.night() == self.staying;
-            let is_staying = self.staying.is_none() || line.lots.iter().any(has_room);
-            let is_leaving = self.check_out.is_none() || self.check_out == check_out;
+            let has_rooms = !has_ended && line.lots.iter().any(Lot::is_live);
+            let is_that_night = |lot: &Lot| lot.is_live() && lot.unit.night() == self.staying;
+            let is_staying =
+                self.staying.is_none() || (has_rooms && line.lots.iter().any(is_that_night));
+            let is_leaving = self.check_out.is_none() || (has_rooms && self.check_out == check_out);
             let is_listing = self.listing.as_ref().is_none_or(|listing| *listing == line.listing);
             is_staying
                 && is_leaving

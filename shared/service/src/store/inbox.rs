@@ -1,6 +1,6 @@
 //! A sender's side of combining: mark the record, join the inbox, and wait or lead.
 
-use futures::future::try_join;
+use futures::future::{join_all, try_join};
 use holdfast_rules::{
     Item, Key, Mark, Record, Stored, Write,
     combining::{Holder, InboxEntry, Lease},
@@ -30,7 +30,30 @@ impl Store {
     /// or `None` if it could not be marked.
     pub(super) async fn hand_over(
         &self,
+        handover: Handover<'_>,
+    ) -> Result<Option<Stored>, Failure> {
+        let must_blank = handover.command.has_erasable_data();
+        let mut entries = Vec::new();
+        let moved = self.wait_or_lead(handover, &mut entries).await?;
+        if must_blank {
+            join_all(entries.into_iter().map(|entry| self.blank(entry))).await;
+        }
+        Ok(moved)
+    }
+
+    /// Takes the command out of an entry that has been dealt with. One try will do, since the
+    /// table's time to live removes the entry within days.
+    async fn blank(&self, entry: InboxEntry) {
+        let entry = InboxEntry { command: serde_json::Value::Null, ..entry };
+        let stored = Stored { key: entry.key(), version: 2, item: Item::new(entry), mark: None };
+        _ = self.table.commit(&[Write { guard: Some(1), stored }]).await;
+    }
+
+    /// Adds each entry that it writes to `entries`.
+    async fn wait_or_lead(
+        &self,
         Handover { command, record, loaded, lease, seen }: Handover<'_>,
+        entries: &mut Vec<InboxEntry>,
     ) -> Result<Option<Stored>, Failure> {
         let read_lease = async {
             match seen {
@@ -50,6 +73,7 @@ impl Store {
         };
         let (_, mut held) =
             try_join(self.join_inbox(&mut entry, &seen.lease), self.lead_if_vacant(&seen)).await?;
+        entries.push(entry.clone());
 
         let mut pacing = Pacing::new(&seen.lease, entry.place);
         let has_moved = |stored: &Stored| stored.key == *record && stored.version > version;
@@ -79,6 +103,7 @@ impl Store {
                     return Ok(Some(moved));
                 }
                 self.join_inbox(&mut entry, &seen.lease).await?;
+                entries.push(entry.clone());
             }
             pacing.observe(&seen.lease, entry.place);
             held = self.lead_if_vacant(&seen).await?;
