@@ -171,3 +171,19 @@ fn selling_out_on_a_partial_view_of_the_seats_is_caught() {
     });
     is_caught(blind, 0, &["unavailable means taken"]);
 }
+
+#[test]
+fn scanning_with_no_version_guard_is_caught() {
+    let unguarded = hooked(|call, cloud| {
+        if call.operation != "TransactWriteItems" || !call.body.contains("pass_key") {
+            return cloud.send(call);
+        }
+        let mut request = call.json();
+        for action in request["TransactItems"].as_array_mut().unwrap() {
+            let put = &mut action["Put"];
+            *put = json!({"TableName": put["TableName"], "Item": put["Item"]});
+        }
+        cloud.send(Call { body: request.to_string(), ..call })
+    });
+    is_caught(unguarded, 0, &["a pass gets in once"]);
+}

@@ -8,6 +8,7 @@ use std::{
 
 use fastrand::Rng;
 use futures::future::join_all;
+use holdfast_rules::pass::{PassCode, PassId};
 use serde_json::Value;
 use tokio::time::sleep;
 
@@ -43,9 +44,19 @@ pub enum Op {
     Refund,
     OwnRefund,
     Redeem,
+    ReadPasses,
+    ReplacePasses,
+    Scan,
+    UndoScan,
     Join,
     Poll,
     Leave,
+}
+
+impl Op {
+    pub fn is_about_passes(self) -> bool {
+        matches!(self, Self::ReadPasses | Self::ReplacePasses | Self::Scan | Self::UndoScan)
+    }
 }
 
 /// One request, with every copy of it that was sent.
@@ -85,6 +96,11 @@ impl Operation {
         self.request.headers.iter().find(|(key, _)| *key == name).map(|(_, value)| value.as_str())
     }
 
+    /// The pass that a scan names.
+    pub fn pass(&self) -> Option<PassId> {
+        Some(self.body["code"].as_str()?.parse::<PassCode>().ok()?.pass)
+    }
+
     pub fn if_match(&self) -> Option<u64> {
         self.header("if-match")?.trim_matches('"').parse().ok()
     }
@@ -93,6 +109,7 @@ impl Operation {
 impl Display for Operation {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Request { method, path, caller, headers, body } = &self.request;
+        let body = self.pass().map_or(body.clone(), |pass| format!("{:?} {pass:?}", self.op));
         write!(f, "#{} {caller}: {method} {path} {headers:?} {body:.400}", self.number)
     }
 }
@@ -154,8 +171,11 @@ impl Clients<'_> {
         loop {
             let sent = self.recorder.now();
             let response = self.world.send_once(&request).await;
-            let exchange =
-                Exchange { sent, answered: self.recorder.now(), response: response.clone() };
+            let exchange = Exchange {
+                sent,
+                answered: self.recorder.now(),
+                response: without_codes(response.clone()),
+            };
             self.operations.borrow_mut()[number].exchanges.push(exchange);
             count += 1;
             if response.is_definite() || count == sends {
@@ -164,4 +184,14 @@ impl Clients<'_> {
             sleep(Duration::from_millis(self.world.rng().u64(..300) * u64::from(count))).await;
         }
     }
+}
+
+/// Codes follow from the operating system's random numbers, which no seed replays. They decide
+/// nothing else, so a history that leaves them out of its text is the same on every run.
+fn without_codes(mut response: Response) -> Response {
+    let passes = response.body.get_mut("items").and_then(Value::as_array_mut);
+    for pass in passes.into_iter().flatten().filter_map(Value::as_object_mut) {
+        pass.retain(|field, _| field != "code" && field != "qr_svg");
+    }
+    response
 }

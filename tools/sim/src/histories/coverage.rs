@@ -41,6 +41,10 @@ const COMMON: &str = "
     Extend done
     Refund done replayed wrong_state
     Redeem done already_redeemed
+    ReadPasses done
+    ReplacePasses done
+    Scan done replayed already_redeemed wrong_state not_found
+    UndoScan done wrong_state
     Join done
     Poll done
     Leave done

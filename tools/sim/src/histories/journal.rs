@@ -8,7 +8,7 @@ use std::{
 };
 
 use holdfast_local::engine::Engine;
-use holdfast_rules::{Key, Kind, Stored, Time};
+use holdfast_rules::{Key, Kind, Stored, Time, pass::PassKey};
 use holdfast_shared::{Clock, store::codec};
 use serde_json::{Value, json};
 
@@ -49,6 +49,7 @@ impl Display for Step {
         let Stored { key, version, item, mark } = &self.stored;
         match mark {
             Some(mark) => write!(f, "{key} v{version} is marked {}", mark.name()),
+            None if self.get::<PassKey>().is_some() => write!(f, "{key} v{version} is secret"),
             None => write!(f, "{key} v{version} = {}", item.to_json()),
         }
     }

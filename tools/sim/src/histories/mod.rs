@@ -8,6 +8,7 @@ pub mod command;
 mod check;
 mod client;
 mod coverage;
+mod door;
 mod journal;
 mod scene;
 mod stage;

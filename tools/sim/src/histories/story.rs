@@ -34,7 +34,7 @@ pub struct Story<'a> {
     pub tags: Cell<u64>,
 }
 
-async fn linger(rng: &mut Rng) {
+pub async fn linger(rng: &mut Rng) {
     let longest = pick(rng, &[1, 50, 50, 2000]);
     sleep(Duration::from_millis(rng.u64(..longest))).await;
 }
@@ -45,7 +45,7 @@ fn guarded(request: Request, version: &Value) -> Request {
 
 impl Story<'_> {
     /// Marks a request, so that its effect can be told from all others in the table.
-    fn tag(&self) -> String {
+    pub fn tag(&self) -> String {
         format!("t{}", self.tags.replace(self.tags.get() + 1))
     }
 
@@ -251,7 +251,8 @@ impl Story<'_> {
         let request = Request::post("/reservations", order).by(caller).key(tag);
         let response = self.send(rng, if pay { Op::Buy } else { Op::Reserve }, request).await;
         if response.is_success() {
-            self.follow_up(rng, response.body).await;
+            let door = self.go_to_the_door(rng.fork(), &response.body);
+            join(door, self.follow_up(rng, response.body.clone())).await;
         }
     }
 

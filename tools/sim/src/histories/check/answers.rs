@@ -11,7 +11,7 @@ use holdfast_rules::{
 use holdfast_shared::views::{EntryView, ReservationView};
 use serde_json::json;
 
-use super::{Verdict, effects};
+use super::{Verdict, effects, passes};
 use crate::histories::{
     History,
     client::{Exchange, Op, Operation},
@@ -45,6 +45,9 @@ fn is_true(history: &History, operation: &Operation, exchange: &Exchange) -> Opt
     // What another copy of the request has done is no ground for refusing it.
     let duplicates = effects(history, operation).filter(|_| exchange.is_refused());
     let until = duplicates.map(|step| step.batch).fold(answered, usize::min);
+    if operation.op.is_about_passes() {
+        return passes::is_true(history, operation, exchange, until);
+    }
     let reservations = |id: &str| {
         let states =
             journal.during::<Reservation>(&Key::reservation(id.parse().ok()?), from, until);

@@ -12,7 +12,7 @@ use holdfast_rules::{
 };
 use serde_json::{Value, from_value, json};
 
-use super::Verdict;
+use super::{Verdict, passes};
 use crate::histories::{
     History,
     client::{Exchange, Op, Operation},
@@ -51,6 +51,8 @@ pub fn check(history: &History, verdict: &mut Verdict) {
                 // Another request may have been first. That the answer is true is checked elsewhere.
                 Op::Pay | Op::PayByCard | Op::PayElsewhere => matches!(status, "paid" | "refunded"),
                 Op::Discard => response.body["pending_change"].is_null(),
+                Op::ReadPasses => continue,
+                op if op.is_about_passes() => made.iter().any(|step| step.index < answered.steps),
                 Op::Cancel => status == "cancelled",
                 _ => made
                     .first()
@@ -123,11 +125,15 @@ fn needs_a_request(step: &Step) -> bool {
                     was.journal.len() == now.journal.len() && was.journal != now.journal;
                 let stays_held = (was.status, now.status) == (Status::Held, Status::Held);
                 let is_edited = was.request_hashes != now.request_hashes;
-                (stays_held && !is_refund_news) || is_edited || received(was, now).is_some()
+                (stays_held && !is_refund_news)
+                    || is_edited
+                    || received(was, now).is_some()
+                    || passes::lowers_redeemed(was, now)
             }
             (_, change) => change != Change::Expired,
         },
         AnyRecord::Ticket(ticket) => ticket.turn == Turn::Waiting && !keeps_its_place(step, ticket),
+        AnyRecord::PassKey(key) => step.was() != Some(key),
         // An early pause publishes nothing, and `listings.rs` checks it.
         AnyRecord::Listing(now) => step.was().is_none_or(|was: &Listing| {
             was.pausing == now.pausing || *was != Listing { pausing: was.pausing, ..now.clone() }
@@ -155,6 +161,7 @@ fn keeps_its_place(step: &Step, ticket: &Ticket) -> bool {
 fn asks_for(history: &History, operation: &Operation, step: &Step) -> bool {
     let Operation { op, body, request, .. } = operation;
     match (op, AnyRecord::of(&step.stored.item)) {
+        _ if op.is_about_passes() => passes::asks_for(history, operation, step),
         (Op::Charge | Op::TopUp | Op::Spend, AnyRecord::Entry(entry)) => {
             entry.posting().is_some_and(|it| {
                 let kind = if *op == Op::Spend { EntryKind::Spend } else { EntryKind::Charge };

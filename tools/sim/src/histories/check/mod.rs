@@ -6,6 +6,7 @@ mod effects;
 mod events;
 mod listings;
 mod money;
+mod passes;
 mod queues;
 mod scarcity;
 
@@ -43,6 +44,7 @@ pub fn all(history: &History) -> Vec<Violation> {
         queues::check,
         cards::check,
         money::check,
+        passes::check,
         events::check,
     ];
     checks.into_iter().for_each(|check| check(history, &mut verdict));

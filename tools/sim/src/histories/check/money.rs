@@ -67,8 +67,11 @@ pub fn check(history: &History, verdict: &mut Verdict) {
             let in_place = was.lines.iter().zip(&now.lines).filter(|(a, b)| a.listing == b.listing);
             require(in_place.count() == was.lines.len(), "lines keep their ids");
             let begins_change = now.pending_change.is_some() && now.change == Change::Changed;
+            let is_undo = was.request_hashes == now.request_hashes
+                && was.payments() == now.payments()
+                && super::passes::lowers_redeemed(was, now);
             require(
-                !begins_change || was.lots().eq(now.lots()),
+                !begins_change || is_undo || was.lots().eq(now.lots()),
                 "a sale stands until its change is paid",
             );
         }
