@@ -208,6 +208,11 @@ async fn door_staff_see_only_the_party_and_do_not_admit_themselves() {
     let party = json!({"listing": "shirt", "line": "1", "quantity": 3, "left": 2});
     assert_eq!(redeem(&sale).await.expect(200), party);
 
+    let hold = stack.customer("alice").reserve(json!([units("shirt", 1)])).await.expect(201);
+    assert!(!redeem(&hold).await.refused(409, "wrong_state").to_string().contains("held"));
+    let stale = redeem(&sale).header("if-match", "1").await;
+    assert_eq!(stale.refused(412, "version_mismatch")["version"], Value::Null);
+
     let own = buy(&door, json!([units("shirt", 1)])).await.expect(201);
     redeem(&own).await.refused(403, "forbidden");
 }

@@ -1,7 +1,7 @@
 //! Letting people in. Door staff are shown the units, and nothing else of their reservation.
 
 use holdfast_rules::{
-    Code, CustomerId, Done, Id, ListingId, Night, Permission, Time,
+    Code, CustomerId, Done, Id, ListingId, Night, Permission, Refusal, Time,
     inventory::{Lot, Seat},
     pass,
     payment::{self, RedeemRequest},
@@ -16,7 +16,7 @@ use super::{
     passes::{EXAMPLE_CODE, PassStatus},
     reservations::target,
 };
-use crate::{Function, views::ReservationView};
+use crate::{Function, store::Failure, views::ReservationView};
 
 /// What a door learns of a reservation's line.
 #[derive(Serialize, JsonSchema)]
@@ -74,6 +74,7 @@ impl Endpoint for Redeem {
     type Reply = RedeemedView;
 
     fn docs() -> Docs {
+        const ETAG: Header = Header { required: false, ..Header::ETAG };
         let description = "A check-in without a pass, or the use of a coupon. Door staff get a \
                            `Party` in place of the reservation.";
         let seats = [examples::seat()];
@@ -82,7 +83,7 @@ impl Endpoint for Redeem {
         let redeemed = examples::with(examples::paid(), json!({"lines": [line], "version": 3}));
         Docs::new(description, redeemed)
             .request_headers(&[Header::OPTIONAL_KEY, Header::IF_MATCH])
-            .reply_headers(&[Header::ETAG, Header::REPLAYED])
+            .reply_headers(&[ETAG, Header::REPLAYED])
             .refusals(&[Code::NotFound, Code::WrongState, Code::AlreadyRedeemed])
             .example("one seat", json!({"line": "1", "seats": seats}))
     }
@@ -95,15 +96,31 @@ impl Endpoint for Redeem {
     ) -> Answer<RedeemedView> {
         let key = request.key_or_random()?.into();
         let redeem = payment::Redeem { target: target(request, id)?, key, body };
-        let Done { output: sale, replayed } = request.app.store.execute(&redeem).await?;
-        let view = if request.caller()?.has(Permission::ReadCustomers) {
-            RedeemedView::Reservation(ReservationView::at(&sale, request.app.store.now()).into())
-        } else {
-            let line = position(&sale.lines, &redeem.body.line, "line")?;
-            RedeemedView::Party(PartyView::of(&sale, line))
-        };
-        Ok(Reply::ok(&view).etag(sale.version).replayed(replayed))
+        let outcome = request.app.store.execute(&redeem).await;
+        if request.caller()?.has(Permission::ReadCustomers) {
+            let Done { output: sale, replayed } = outcome?;
+            let view = RedeemedView::Reservation(
+                ReservationView::at(&sale, request.app.store.now()).into(),
+            );
+            return Ok(Reply::ok(&view).etag(sale.version).replayed(replayed));
+        }
+        let Done { output: sale, replayed } = outcome.map_err(for_the_door)?;
+        let line = position(&sale.lines, &redeem.body.line, "line")?;
+        Ok(Reply::ok(&RedeemedView::Party(PartyView::of(&sale, line))).replayed(replayed))
     }
+}
+
+/// Rewords the refusals that would tell more of a reservation than a scan does.
+fn for_the_door(failure: Failure) -> Failure {
+    let Failure::Refused(refusal) = &failure else { return failure };
+    let is_due = refusal.facts.iter().any(|(name, _)| *name == "due");
+    let detail = match (refusal.code, refusal.field.as_deref()) {
+        (Code::WrongState, _) if !is_due => "those units are not paid for, or were refunded",
+        (Code::InvalidRequest, Some("line")) => "the reservation has no such line",
+        (Code::VersionMismatch, _) => "If-Match names another version",
+        _ => return failure,
+    };
+    Refusal { field: refusal.field.clone(), ..refusal.code.because(detail) }.into()
 }
 
 #[derive(Deserialize, JsonSchema)]
