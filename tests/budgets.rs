@@ -4,7 +4,7 @@
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use crate::support::{LATENCY, Request, Setup, Stack, nights, seat, seats, stock, unlimited};
+use crate::support::{LATENCY, Request, Setup, Stack, nights, pool, seat, seats, stock, unlimited};
 
 /// A listing of each kind and two customers with money. No worker runs, so each call is a request's.
 async fn stack() -> Stack {
@@ -90,6 +90,23 @@ async fn reserving_each_kind() {
     for (line, round_trips) in [(named, 2), (laptop(), 2), (stay(), 2), (best, 4)] {
         within(&stack, stack.customer("alice").reserve(json!([line])), "201", round_trips, 8).await;
     }
+    stack.audit().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_pool_and_a_voucher_add_their_items_and_no_round_trip() {
+    let stack = stack().await;
+    let (mut member, mut voucher) = (stock(10_000, 100), stock(10_000, 0));
+    (member["pool"], voucher["voucher"]) = ("all".into(), json!({"percent_off": 10}));
+    for (id, listing) in [("all", pool(Some(10_000))), ("shoe", member), ("code", voucher)] {
+        stack.put_listing(id, listing).await;
+    }
+    let lines = json!([{"listing": "shoe", "quantity": 1}, {"listing": "code", "quantity": 1}]);
+    stack.customer("bob").reserve(lines.clone()).await.expect(201);
+    let alice = stack.customer("alice");
+    let hold = within(&stack, alice.reserve(lines), "201", 2, 16).await;
+    within(&stack, alice.act(&hold, "pay"), "200", 2, 10).await;
+    within(&stack, stack.operator().act(&hold, "refund"), "200", 3, 20).await;
     stack.audit().await;
 }
 

@@ -9,7 +9,7 @@ use futures::future::join_all;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use crate::support::{Reply, Request, Stack, seat, seats, tally};
+use crate::support::{Reply, Request, Stack, pool, seat, seats, stock, tally};
 
 const PRICE: u64 = 500;
 const HOLD: Duration = Duration::from_secs(300);
@@ -82,6 +82,43 @@ async fn control_without_guards_one_seat_is_held_by_all() {
     let (stack, outcomes) = reserve_one_seat(20, Guards::Stripped).await;
     assert_eq!(outcomes, json!({"201": 20}));
     assert!(!stack.audit_report().await.is_clean());
+}
+
+/// Twenty sizes share a pool of five, with one for each customer. Says how many were held.
+async fn reserve_across_a_pool(customers: usize, guards: Guards) -> (Stack, Value) {
+    let stack = stack(guards).await;
+    let mut all_sizes = pool(Some(5));
+    all_sizes["per_customer_limit"] = 1.into();
+    stack.put_listing("all", all_sizes).await;
+    let mut size = stock(9, PRICE);
+    size["pool"] = "all".into();
+    for n in 0..20 {
+        stack.put_listing(&format!("size-{n}"), size.clone()).await;
+    }
+    let fan = |n| {
+        let line = json!({"listing": format!("size-{n}"), "quantity": 1});
+        stack.customer(&format!("fan-{}", n % customers)).reserve(json!([line]))
+    };
+    let held = tally(&at_once(20, fan).await)["201"].take();
+    (stack, held)
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_pool_keeps_its_quantity_and_its_limit_across_listings() {
+    for (customers, expected) in [(20, 5), (1, 1)] {
+        let (stack, held) = reserve_across_a_pool(customers, Guards::Kept).await;
+        assert_eq!(held, expected);
+        stack.audit().await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn control_without_guards_a_pool_is_oversold() {
+    for customers in [20, 1] {
+        let (stack, held) = reserve_across_a_pool(customers, Guards::Stripped).await;
+        assert_eq!(held, 20);
+        assert!(!stack.audit_report().await.is_clean());
+    }
 }
 
 async fn pay_one_hold(crowd: usize, guards: Guards) -> Stack {

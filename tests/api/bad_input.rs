@@ -46,7 +46,7 @@ async fn a_bad_order_is_named() {
     let deep = (0..40).fold(json!(1), |inner, _| json!([inner]));
     let cases = vec![
         (json!({"lines": []}), 400, "lines"),
-        (json!({"lines": vec![units("gala", 1); 26]}), 413, "lines"),
+        (json!({"lines": vec![units("gala", 1); 51]}), 413, "lines"),
         (json!({"lines": [seat("gala", "A", 1), seat("gala", "A", 1)]}), 400, "lines[1].seats"),
         (one(json!({"quantity": 1})), 400, "lines[0].listing"),
         (one(json!({"listing": "gala"})), 400, "lines[0].seats"),

@@ -85,18 +85,20 @@ async fn sale_rules_stop_a_cart_from_growing_but_not_from_shrinking() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_widest_cart_can_be_swapped_for_another_and_refunded() {
+async fn the_widest_cart_is_swapped_in_two_steps_and_refunded() {
     let stack = Stack::start().await;
-    for listing in 0..48 {
+    for listing in 0..84 {
         stack.put_listing(&listing.to_string(), stock(1, 1)).await;
     }
-    stack.fund("alice", 24).await;
+    stack.fund("alice", 42).await;
     let lines =
         |range: std::ops::Range<u32>| range.map(|it| units(&it.to_string(), 1)).collect::<Value>();
     let alice = stack.customer("alice");
-    alice.reserve(lines(0..25)).await.refused(413, "too_large");
-    let cart = alice.reserve(lines(0..24)).await.expect(201);
-    edit(&stack, &cart, lines(24..48)).await.expect(200);
+    alice.reserve(lines(0..43)).await.refused(413, "too_large");
+    let cart = alice.reserve(lines(0..42)).await.expect(201);
+    edit(&stack, &cart, lines(42..84)).await.refused(413, "too_large");
+    let cart = edit(&stack, &cart, lines(0..1)).await.expect(200);
+    edit(&stack, &cart, lines(42..84)).await.expect(200);
     alice.act(&cart, "pay").await.expect(200);
     stack.operator().act(&cart, "refund").await.expect(200);
     stack.audit().await;

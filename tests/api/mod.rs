@@ -14,6 +14,8 @@ mod money;
 mod nights;
 mod passes;
 mod patches;
+mod pools;
+mod prices;
 mod queues;
 mod refunds;
 mod revisions;

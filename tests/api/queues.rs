@@ -364,8 +364,8 @@ async fn a_wish_that_could_never_be_granted_is_refused_on_joining() {
     stack.put_listing("drop", waitlist(1000, json!({}))).await;
     invalid("drop", units("drop", 1001)).await;
     invalid("drop", units("drop", 1_000_000_000)).await;
-    stack.put_listing("bulk", waitlist(60_000, json!({}))).await;
-    refused("bulk", units("bulk", 47_001), 413, "too_large").await;
+    stack.put_listing("bulk", waitlist(90_000, json!({}))).await;
+    refused("bulk", units("bulk", 83_001), 413, "too_large").await;
 
     stack.put_listing("inn", hotel()).await;
     invalid("inn", with(stay("inn", "06-10", "06-12"), json!({"quantity": 2}))).await;
@@ -374,19 +374,19 @@ async fn a_wish_that_could_never_be_granted_is_refused_on_joining() {
     refused("inn", stay("inn", "04-01", "04-02"), 409, "not_on_sale").await;
 
     let row = |name: u32| json!({"name": name.to_string(), "seats": ["1", "2", "3", "4"], "blocked": ["3"]});
-    let stalls = json!({"name": "Stalls", "price": 0, "rows": (0..50).map(row).collect::<Value>()});
+    let stalls = json!({"name": "Stalls", "price": 0, "rows": (0..90).map(row).collect::<Value>()});
     let plan = json!({"sections": [stalls], "admission": {"mode": "waitlist"}});
     stack.put_listing("gala", with(seats(1, 1, 0), plan)).await;
     let seat =
         |row: u32, seat: &str| json!({"section": "Stalls", "row": row.to_string(), "seat": seat});
     invalid("gala", json!({"quantity": 3})).await;
-    invalid("gala", json!({"quantity": 151, "together": false})).await;
+    invalid("gala", json!({"quantity": 271, "together": false})).await;
     invalid("gala", json!({"quantity": 1, "section": "Balcony"})).await;
-    for unsold in [seat(0, "3"), seat(0, "5"), seat(50, "1")] {
+    for unsold in [seat(0, "3"), seat(0, "5"), seat(90, "1")] {
         invalid("gala", json!({"seats": [unsold]})).await;
     }
-    refused("gala", json!({"quantity": 142, "together": false}), 413, "too_large").await;
-    let scattered: Value = (0..48).map(|row| seat(row, "1")).collect();
+    refused("gala", json!({"quantity": 250, "together": false}), 413, "too_large").await;
+    let scattered: Value = (0..84).map(|row| seat(row, "1")).collect();
     refused("gala", json!({"seats": scattered}), 413, "too_large").await;
 
     stack.put_listing("cap", waitlist(9, json!({"per_customer_limit": 2}))).await;

@@ -35,8 +35,8 @@ async fn an_order_that_spans_too_many_shards_is_too_large_not_unavailable() {
     let stack = Stack::start().await;
     stack.put_listing("mug", unlimited(stock(100_000, 1))).await;
     let alice = stack.customer("alice");
-    alice.reserve(json!([units("mug", 47_001)])).await.refused(413, "too_large");
-    alice.reserve(json!([units("mug", 47_000)])).await.expect(201);
+    alice.reserve(json!([units("mug", 83_001)])).await.refused(413, "too_large");
+    alice.reserve(json!([units("mug", 83_000)])).await.expect(201);
     stack.audit().await;
 }
 

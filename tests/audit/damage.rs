@@ -204,6 +204,23 @@ async fn items_that_are_misplaced_or_unreadable() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn prices_and_pools_that_do_not_add_up() {
+    for (expected, field, value) in [
+        ("fees of line 1", "parts", json!({"fees": 1})),
+        ("no voucher that was applied", "parts", json!({"voucher_off": 1})),
+    ] {
+        names(&[expected], |table| {
+            edit(table.find("reservation", HELD), |it| it["lines"][0]["lots"][0][field] = value);
+        })
+        .await;
+    }
+    names(&["the pool tour"], |table| {
+        edit(table.find("reservation", HELD), |it| it["lines"][0]["pool"] = "tour".into());
+    })
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn absurd_numbers_are_faults_and_not_overflows() {
     names(&["line 1", "was refunded"], |table| {
         edit(table.find("reservation", CART), |cart| {

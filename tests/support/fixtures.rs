@@ -14,6 +14,10 @@ pub fn stock(quantity: u64, price: u64) -> Value {
     json!({"kind": "stock", "name": "Laptop", "quantity": quantity, "price": price})
 }
 
+pub fn pool(quantity: Option<u64>) -> Value {
+    json!({"kind": "pool", "name": "Tour", "quantity": quantity})
+}
+
 /// Rooms for June, July and August 2031, which are ahead of a `Stack`'s clock.
 pub fn nights(rooms: u32, price: u64) -> Value {
     let summer = json!({"from": "2031-06-01", "to": "2031-09-01", "rooms": rooms, "price": price});

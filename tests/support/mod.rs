@@ -19,7 +19,7 @@ mod process;
 mod stack;
 
 pub use client::{Api, Client, Reply, Request, tally};
-pub use fixtures::{nights, seat, seats, stock, unlimited};
+pub use fixtures::{nights, pool, seat, seats, stock, unlimited};
 pub use grants::grants_needed;
 pub use process::{DevProcess, holdfast};
 pub use stack::{Call, LATENCY, Setup, Stack, TABLE};

@@ -8,7 +8,7 @@ use crate::{
     Decision, Id, Key, Kind, ListingId, Partition, Record, SPREAD, Time, Tx,
     inventory::Lot,
     is_default,
-    reservation::{Facet, Reservation, Status},
+    reservation::{Facet, Line, Reservation, Status},
 };
 
 /// A listing's figures are spread over this many items, so that the stream's shards seldom meet.
@@ -38,7 +38,8 @@ impl Sales {
     fn of(reservation: &Reservation, listing: &ListingId) -> Self {
         let mut sales = Self::default();
         let lines = reservation.lines.iter().zip(reservation.revenue_by_line());
-        for (line, revenue) in lines.filter(|(line, _)| line.listing == *listing) {
+        let counts = |line: &Line| line.listing == *listing || line.pool.as_ref() == Some(listing);
+        for (line, revenue) in lines.filter(|(line, _)| counts(line)) {
             let units = line.count(Lot::is_live) as i64;
             match reservation.status {
                 Status::Held | Status::Paying => sales.held += units,
@@ -49,7 +50,7 @@ impl Sales {
                 Status::Expired | Status::Cancelled => {}
             }
         }
-        let pending = reservation.pending_lines().filter(|line| line.added.listing == *listing);
+        let pending = reservation.pending_lines().filter(|line| counts(&line.added));
         sales.held += pending.map(|line| line.growth() as i64).sum::<i64>();
         sales
     }

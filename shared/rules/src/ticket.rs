@@ -54,7 +54,8 @@ impl Record for Ticket {
     }
 
     fn format(&self) -> u64 {
-        if self.units_before.is_some() || self.wake_at.is_some() { 2 } else { 1 }
+        let has_rate = self.wish.as_ref().is_some_and(|wish| wish.rate.is_some());
+        if self.units_before.is_some() || self.wake_at.is_some() || has_rate { 2 } else { 1 }
     }
 
     fn listed(&self) -> Option<Key> {

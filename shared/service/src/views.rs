@@ -1,10 +1,12 @@
 //! Wallets, entries and reservations as clients see them, in replies and in events.
 
 use holdfast_rules::{
-    CustomerId, Id, ListingId, Metadata, Money, Night, Note, Record, Time,
+    CustomerId, Id, Label, ListingId, Metadata, Money, Night, Note, Record, Time,
     inventory::{Lot, Seat},
     price,
-    reservation::{Line, Method, Payment, PaymentKind, PaymentStatus, Reservation, Status, Tender},
+    reservation::{
+        Line, Method, Payment, PaymentKind, PaymentStatus, Reservation, Status, Tender, VoucherUse,
+    },
     wallet::{Entry, EntryKind},
 };
 use schemars::JsonSchema;
@@ -196,11 +198,22 @@ pub struct LineView {
     pub check_in: Option<Night>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub check_out: Option<Night>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rate: Option<Label>,
+    /// All in: the base price, less `discount`, plus `fees`.
     pub amount: Money,
+    /// What its rate and the voucher took off.
+    pub discount: Money,
+    pub fees: Money,
+    /// On a voucher: `applied` once it has done something, which in a sale has spent it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub voucher: Option<VoucherUse>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refunded: Option<RefundedView>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub redeemed: Option<Units>,
+    #[serde(default, skip_serializing_if = "Metadata::is_empty")]
+    pub metadata: Metadata,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -243,7 +256,12 @@ impl LineView {
             units: units(|_| true),
             check_in,
             check_out,
+            rate: line.rate.clone(),
             amount: price::total(&line.lots),
+            discount: price::discount(&line.lots),
+            fees: price::fees(&line.lots),
+            voucher: line.voucher,
+            metadata: line.metadata.clone(),
             refunded: has_refund.then(|| RefundedView {
                 units: units(|lot| !lot.is_live()),
                 amount: line.refunded,

@@ -8,12 +8,12 @@ use holdfast_rules::{
     inventory::{Lot, Unit},
     kinds::AnyRecord,
     payment::card::{CardPayment, Stage},
-    reservation::{PassState, PaymentKind, PaymentStatus, Reservation, Status},
+    reservation::{PassState, PaymentKind, PaymentStatus, Reservation, Status, VoucherUse},
     wallet::{EntryKind, Posting},
 };
 use holdfast_shared::store::codec::{self, Attributes};
 
-use super::postings::cost;
+use super::{pools, postings::cost, prices};
 
 /// The sweep drives an open card payment every few minutes, so by now something is in its way.
 const STUCK_AFTER: Duration = Duration::from_secs(3600);
@@ -89,13 +89,15 @@ fn reservation(reservation: &Reservation) -> Vec<String> {
     let Reservation { status, lines, .. } = reservation;
     let was_paid = matches!(status, Status::Paid | Status::Refunded);
     let kept = reservation.lots().filter(|lot| lot.refund.is_none()).count();
+    let returnable = lines.iter().filter(|line| line.voucher != Some(VoucherUse::Applied));
+    let has_units = returnable.flat_map(|line| &line.lots).any(|lot| lot.refund.is_none());
     let any_refund = kept < reservation.lots().count() || lines.iter().any(|it| it.refunded > 0);
     let is_paying = reservation.paying.is_some();
     let is_paying_balance = was_paid && reservation.paying.iter().any(|it| it.part.is_some());
     let agreements = [
         (was_paid == reservation.tender.is_some(), "how it was paid"),
         (is_paying == (*status == Status::Paying) || is_paying_balance, "its card attempt"),
-        ((*status == Status::Refunded) == (kept == 0), "the units that it has left"),
+        ((*status == Status::Refunded) != has_units, "the units that it has left"),
         (was_paid || !any_refund, "its refunds"),
         (*status == Status::Paid || reservation.pending_change.is_none(), "its pending change"),
     ];
@@ -117,6 +119,8 @@ fn reservation(reservation: &Reservation) -> Vec<String> {
         }
     }
     problems.extend(journal(reservation));
+    problems.extend(prices::problems(reservation));
+    problems.extend(pools::problems(reservation));
     problems.extend(passes(reservation));
     problems
 }

@@ -10,7 +10,9 @@ pub mod scan;
 
 mod books;
 mod item;
+mod pools;
 mod postings;
+mod prices;
 mod report;
 mod verdict;
 

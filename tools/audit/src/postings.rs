@@ -7,7 +7,7 @@ use holdfast_rules::{
     inventory::{Disposal, Inventory, Lot, Unit, seats::Mark},
     kinds::AnyRecord,
     payment::card::{CardPayment, Purpose, Stage},
-    reservation::{Origin, PaymentKind, PaymentStatus, Reservation, Status, Tender},
+    reservation::{Origin, PaymentKind, PaymentStatus, PoolShare, Reservation, Status, Tender},
     ticket::Turn,
     wallet::{self, Entry, EntryKind},
 };
@@ -153,6 +153,11 @@ pub fn of(item: &Item) -> Vec<Posting> {
         AnyRecord::Listing(listing) => match &listing.inventory {
             Inventory::Seats(seating) => to.post(&own, Capacity, Stated, seating.count),
             Inventory::Stock(stock) => to.post(&own, Capacity, Stated, stock.quantity),
+            Inventory::Pool(pool) => match pool.quantity {
+                Some(quantity) => to.post(&own, Capacity, Stated, quantity),
+                // It keeps the shards of any quantity that it once had.
+                None => to.post(&own, Capacity, Excused, 1),
+            },
             Inventory::Nights(_) => {}
         },
         AnyRecord::Claim(claim) => {
@@ -162,6 +167,7 @@ pub fn of(item: &Item) -> Vec<Posting> {
         AnyRecord::Entry(entry) => entry.posting().into_iter().for_each(|it| to.entry(entry, it)),
         AnyRecord::Reservation(reservation) => {
             to.units(reservation);
+            to.pools(reservation);
             to.money(&own, reservation);
             if let (Origin::Offer, Some(line)) = (reservation.origin, reservation.lines.first()) {
                 to.offer(&Key::ticket(&line.listing, &reservation.customer), reservation.id, Found);
@@ -279,6 +285,21 @@ impl Postings {
         for line in reservation.pending_lines().filter(|line| line.growth() > 0) {
             let allowance = Key::allowance(&line.added.listing, &reservation.customer);
             self.hold(&allowance, Figure::Allowance, line.growth(), true);
+        }
+    }
+
+    fn pools(&mut self, reservation: &Reservation) {
+        let pending = reservation.pending_lines().map(|line| &line.added);
+        let lots = reservation.lines.iter().chain(pending).flat_map(|line| &line.lots);
+        let most = lots.map(|lot| lot.count).fold(0, u64::saturating_add);
+        let found = (Side::Found, Drift::Bounded);
+        for (pool, PoolShare { demand, shards }) in &reservation.pools {
+            let counted = demand.stays.values().copied().fold(demand.units, u64::saturating_add);
+            let allowance = Key::allowance(pool, &reservation.customer);
+            self.add(&allowance, Figure::Allowance, found, counted, most);
+            for (shard, count) in shards {
+                self.add(&Key::shard(pool, *shard), Figure::Units, found, *count, most);
+            }
         }
     }
 

@@ -1,6 +1,6 @@
 //! The CSV columns, filled from the API's own views.
 
-use holdfast_rules::Money;
+use holdfast_rules::{Metadata, Money};
 use holdfast_shared::views::{EntryView, LineView, PaymentView, ReservationView, Units};
 use serde::Serialize;
 
@@ -9,7 +9,7 @@ use super::{
     payments::Movement,
 };
 
-pub const RESERVATION: [&str; 21] = [
+pub const RESERVATION: [&str; 25] = [
     "id",
     "customer",
     "status",
@@ -31,6 +31,10 @@ pub const RESERVATION: [&str; 21] = [
     "revenue",
     "refunded_seats",
     "redeemed_seats",
+    "rate",
+    "discount",
+    "fees",
+    "line_metadata",
 ];
 
 pub const ENTRY: [&str; 10] = [
@@ -73,7 +77,6 @@ pub fn line(
         Some(PaymentView::Card { reference }) => ("card", reference.as_str()),
         Some(PaymentView::External { reference }) => ("external", reference.as_str()),
     };
-    let metadata = serde_json::to_string(&reservation.metadata).expect("metadata is JSON");
     [
         text(&reservation.id.to_string()),
         text(reservation.customer.as_str()),
@@ -92,11 +95,22 @@ pub fn line(
         number(line.redeemed.as_ref().map_or(0, |redeemed| redeemed.quantity)),
         payment.into(),
         text(reference),
-        text(if metadata == "{}" { "" } else { &metadata }),
+        json(&reservation.metadata),
         number(revenue),
         or_empty(line.refunded.as_ref().map(|refunded| seats(&refunded.units))),
         or_empty(line.redeemed.as_ref().map(seats)),
+        text(&or_empty(line.rate.as_ref())),
+        number(line.discount),
+        number(line.fees),
+        json(&line.metadata),
     ]
+}
+
+fn json(metadata: &Metadata) -> String {
+    if metadata.is_empty() {
+        return String::new();
+    }
+    text(&serde_json::to_string(metadata).expect("metadata is JSON"))
 }
 
 pub fn entry(entry: &EntryView) -> [String; ENTRY.len()] {

@@ -128,7 +128,7 @@ pub async fn write(
     keep_features(&old, &mut sections, has_tags);
     let changes = changes(&old, &sections);
     let name = options.name.clone().unwrap_or(spec.name);
-    let visibility = if options.draft { Visibility::Draft } else { spec.visibility };
+    let visibility = if options.draft { Some(Visibility::Draft) } else { spec.visibility };
     let spec = ListingSpec { name, visibility, metadata: None, sections: Some(sections), ..spec };
     spec.check(id.clone(), None, "")?;
 

@@ -25,7 +25,7 @@ export type AvailabilitySummary = {
   /** For nights, the lowest night's. */
   available: number;
   listing: string;
-  /** The lowest price on sale, or with `from` and `to` that of one room for the whole stay. Null if no seat is left, or a night of the stay is not offered. */
+  /** The lowest price on sale, or with `from` and `to` that of one room for the whole stay, before rates and fees. Null if no seat is left, or a night of the stay is not offered. */
   price: number | null;
   sale: Sale;
 };
@@ -88,6 +88,15 @@ export type ExtendRequest = {
   expires_at: string;
 };
 
+/** Added to each seat, unit or room-night. It has an `amount` or a `percent`. */
+export type Fee = {
+  /** Kept when the owner cancels. */
+  amount?: number | null;
+  name: string;
+  /** Of the discounted price. */
+  percent?: number | null;
+};
+
 export type Health = {
   /** All money is in this currency's minor unit. */
   currency: string;
@@ -114,17 +123,31 @@ export type JoinRequest = {
 
 /** What was booked. It stays so after a refund, which `refunded` then describes. */
 export type Line = {
+  /** All in: the base price, less `discount`, plus `fees`. */
   amount: number;
   check_in?: string;
   check_out?: string;
+  /** What its rate and the voucher took off. */
+  discount: number;
+  fees: number;
   /** Counted from 1. A change never gives it to another line. */
   id: string;
   listing: string;
+  metadata?: Metadata;
   /** Seats, units or rooms. */
   quantity: number;
+  rate?: string;
   redeemed?: Units;
   refunded?: Refunded;
   seats?: Seat[];
+  /** On a voucher: `applied` once it has done something, which in a sale has spent it. */
+  voucher?: VoucherUse;
+};
+
+export type LineNote = {
+  id: string;
+  /** Replaced whole, so `{}` clears it. */
+  metadata: Metadata;
 };
 
 /** Named `seats`, the best `quantity` of seats, a `quantity` of stock, or a stay. */
@@ -134,10 +157,14 @@ export type LineRequest = {
   /** Only in a change of a paid reservation: the line that this continues. */
   id?: string | null;
   listing: string;
-  /** Operators only: the price of each seat, unit or room-night; 0 for a comp. */
+  /** Your own object, such as a guest's name. A change of a sale that leaves it out keeps it. */
+  metadata?: Metadata;
+  /** Operators only: the price of each seat, unit or room-night, all in; 0 for a comp. */
   price?: number | null;
   /** Seats, units or rooms. A stay is one room if this is left out. */
   quantity?: number | null;
+  /** The name of one of the listing's `rates`. */
+  rate?: string | null;
   seats?: Seat[] | null;
   /** Best available: look in this section only. */
   section?: string | null;
@@ -167,6 +194,7 @@ export type Listing = {
   deposit_percent?: number | null;
   /** Your own object, for anyone to read. */
   display?: Metadata;
+  fees?: Fee[] | null;
   /** Ties the dates of one show together. */
   group?: string | null;
   /** What one customer may hold unpaid; 20 seats or units, or 60 room-nights, if left out. */
@@ -178,16 +206,21 @@ export type Listing = {
   kind: ListingKind;
   /** Your own object, for staff only. A `PUT` that leaves it out keeps it. */
   metadata?: Metadata | null;
+  /** Nights: the shortest stay. */
+  min_nights?: number | null;
   name: string;
   /** No hold is taken before this. */
   opens_at?: string | null;
   paused?: boolean;
   /** Seats, units or rooms that one customer may hold or have paid for. */
   per_customer_limit?: number | null;
+  /** The id of a pool, whose limit, quantity, window and waiting room then bind too. */
+  pool?: string | null;
   /** Stock: the price of one unit. */
   price?: number | null;
-  /** Stock: the lifetime total, sold units included. Raise it to restock. */
+  /** Stock or a pool: the lifetime total, sold units included. Raise it to restock. */
   quantity?: number | null;
+  rates?: Rate[] | null;
   /** Seats: the plan, front first. Left out of lists. */
   sections?: Section[] | null;
   /** Without `closes_at`, a sale of seats or stock closes then. */
@@ -196,10 +229,12 @@ export type Listing = {
   time_zone?: string | null;
   /** Set by the server. To guard a change, send it as `If-Match`. */
   version?: number | null;
-  visibility?: Visibility;
+  /** `public` if left out, or for a voucher `unlisted`. */
+  visibility?: Visibility | null;
+  voucher?: Voucher | null;
 };
 
-export type ListingKind = "seats" | "stock" | "nights";
+export type ListingKind = "seats" | "stock" | "nights" | "pool";
 
 export type ListingPage = {
   items: Listing[];
@@ -221,6 +256,7 @@ export type ListingPatch = {
   /** The share of the price that makes a hold `paid`, with the rest due later; 100 if left out. */
   deposit_percent?: number | null;
   display?: Metadata | null;
+  fees?: Fee[] | null;
   /** Ties the dates of one show together. */
   group?: string | null;
   /** What one customer may hold unpaid; 20 seats or units, or 60 room-nights, if left out. */
@@ -229,25 +265,32 @@ export type ListingPatch = {
   hold_seconds?: number | null;
   /** Your own object, for staff only. A `PUT` that leaves it out keeps it. */
   metadata?: Metadata | null;
+  /** Nights: the shortest stay. */
+  min_nights?: number | null;
   name?: string;
   /** No hold is taken before this. */
   opens_at?: string | null;
   paused?: boolean | null;
   /** Seats, units or rooms that one customer may hold or have paid for. */
   per_customer_limit?: number | null;
+  /** The id of a pool, whose limit, quantity, window and waiting room then bind too. */
+  pool?: string | null;
   /** Stock: the price of one unit. */
   price?: number | null;
-  /** Stock: the lifetime total, sold units included. Raise it to restock. */
+  /** Stock or a pool: the lifetime total, sold units included. Raise it to restock. */
   quantity?: number | null;
   /** Stock: units to add, or if negative to remove. */
   quantity_change?: number | null;
+  rates?: Rate[] | null;
   /** Without `closes_at`, a sale of seats or stock closes then. */
   starts_at?: string | null;
   /** Nights: an IANA name such as `Asia/Seoul`. */
   time_zone?: string | null;
   /** Seats: to put back on sale. */
   unblock?: Seat[];
+  /** `public` if left out, or for a voucher `unlisted`. */
   visibility?: Visibility | null;
+  voucher?: Voucher | null;
 };
 
 export type Me = {
@@ -382,6 +425,18 @@ export type Problem = {
   version?: number;
 };
 
+/** A price and terms that a line can ask for by name. What it leaves out is as for the listing. */
+export type Rate = {
+  /** Off each seat, unit or room-night. */
+  amount_off?: number | null;
+  /** `[]` if only staff may refund it. */
+  cancellation?: CancellationStep[] | null;
+  deposit_percent?: number | null;
+  min_nights?: number | null;
+  name: string;
+  percent_off?: number | null;
+};
+
 /** With neither `seats` nor `quantity`, all of the line that is not yet redeemed. */
 export type RedeemRequest = {
   line: string;
@@ -399,7 +454,7 @@ export type RefundLine = {
   seats?: Seat[] | null;
 };
 
-/** With `lines` left out, everything that is left. With `"lines": []`, money alone. */
+/** With `lines` left out, everything that is left but a spent voucher. With `"lines": []`, money alone. */
 export type RefundRequest = {
   /** Staff only. Less than the units cost, to keep a fee. With `"lines": []`, the money to return. */
   amount?: number | null;
@@ -461,6 +516,7 @@ export type ReservationPage = {
 
 /** What it leaves out is kept. */
 export type ReservationPatch = {
+  lines?: LineNote[];
   /** Replaced whole, so `{}` clears it. */
   metadata?: Metadata | null;
   /** `null` clears it. */
@@ -656,6 +712,19 @@ export type Units = {
 /** Who can find a listing. */
 export type Visibility = "public" | "unlisted" | "draft";
 
+/** One unit of the listing, added to an order, gives this to the lines that it targets. With neither `group` nor `listing`, it targets them all. */
+export type Voucher = {
+  /** Off the whole order. */
+  amount_off?: number | null;
+  group?: string | null;
+  listing?: string | null;
+  percent_off?: number | null;
+  /** Whether it stands in for its targets' `opens_at` and queue. */
+  presale?: boolean;
+};
+
+export type VoucherUse = "claimed" | "applied";
+
 export type Wallet = {
   balance: number;
   currency: string;
@@ -671,10 +740,14 @@ export type Wish = {
   /** Only in a change of a paid reservation: the line that this continues. */
   id?: string | null;
   listing?: string;
-  /** Operators only: the price of each seat, unit or room-night; 0 for a comp. */
+  /** Your own object, such as a guest's name. A change of a sale that leaves it out keeps it. */
+  metadata?: Metadata;
+  /** Operators only: the price of each seat, unit or room-night, all in; 0 for a comp. */
   price?: number | null;
   /** Seats, units or rooms. A stay is one room if this is left out. */
   quantity?: number | null;
+  /** The name of one of the listing's `rates`. */
+  rate?: string | null;
   seats?: Seat[] | null;
   /** Best available: look in this section only. */
   section?: string | null;

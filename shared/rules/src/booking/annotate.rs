@@ -1,11 +1,12 @@
 //! Replacing what the seller has noted on a reservation, in any status.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Target;
+use super::{Target, order::in_line};
 use crate::{
-    Command, Decision, Done, Metadata, Note, Permission, Refusal, Tx, is_default,
-    reservation::{Change, FORGOTTEN, Reservation},
+    Command, Decision, Done, Metadata, Note, Permission, Record, Refusal, Tx, is_default,
+    reservation::{Change, FORGOTTEN, Reservation, order::position},
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -15,6 +16,15 @@ pub struct Annotate {
     pub keeps_reference: bool,
     /// `None` keeps it.
     pub metadata: Option<Metadata>,
+    pub lines: Vec<LineNote>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LineNote {
+    pub id: String,
+    /// Replaced whole, so `{}` clears it.
+    pub metadata: Metadata,
 }
 
 impl Command for Annotate {
@@ -32,12 +42,20 @@ impl Command for Annotate {
             metadata.require_64_bits("metadata")?;
             after.metadata = metadata.clone();
         }
+        for (index, note) in self.lines.iter().enumerate() {
+            note.apply(&mut after).map_err(|refusal| in_line(index, refusal))?;
+        }
         if after == before {
             return Ok(Done::replay(before));
         }
         Refusal::unless_version(self.target.if_match, before.version)?;
+        if after.max_bytes() > before.max_bytes() {
+            after.require_storable("send less metadata")?;
+        }
+        let mut lines = before.lines.iter().zip(&after.lines);
         if is_erased(&before.reference, &after.reference)
             || is_erased(&before.metadata, &after.metadata)
+            || lines.any(|(before, after)| is_erased(&before.metadata, &after.metadata))
         {
             after.fingerprint = FORGOTTEN;
         }
@@ -47,4 +65,20 @@ impl Command for Annotate {
 
 fn is_erased<T: Default + PartialEq>(before: &T, after: &T) -> bool {
     !is_default(before) && before != after
+}
+
+impl LineNote {
+    /// A pending change may have metadata for the same line, or a new line of its own.
+    fn apply(&self, reservation: &mut Reservation) -> Result<(), Refusal> {
+        let metadata = self.metadata.clone().accept("metadata")?;
+        metadata.require_64_bits("metadata")?;
+        let pending = reservation.pending_change.iter_mut().flat_map(|change| &mut change.lines);
+        let mut pending: Vec<_> = pending.map(|change| &mut change.added).collect();
+        let at = position(reservation.lines.len().max(pending.len()), &self.id, "id")?;
+        let pending = pending.get_mut(at).map(|line| &mut **line);
+        for line in reservation.lines.get_mut(at).into_iter().chain(pending) {
+            line.metadata = metadata.clone();
+        }
+        Ok(())
+    }
 }

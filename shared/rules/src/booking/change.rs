@@ -7,10 +7,14 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Edit, Order, Target, difference, take::Prices};
+use super::{
+    Edit, Order, Target, difference,
+    limits::require_releasable,
+    take::{Before, Draft},
+};
 use crate::{
     Code, Command, Decision, Done, Key, Keyed, Permission, Record, Refusal, Stop, Tx, defer_load,
-    inventory::{self, LineRequest},
+    inventory::{self, LineRequest, Lot},
     listing::Listing,
     money::{Payer, Repayment},
     reservation::{Change, Line, MAX_PAYMENTS, PendingChange, Reservation, Status, Tender},
@@ -55,9 +59,24 @@ impl Edit {
         sale.require(Status::Paid, "changed", self.target.if_match)?;
         sale.require_no_card_payment()?;
 
-        let lines = self.lines.iter().map(|line| LineRequest { id: None, ..line.clone() });
-        let order = self.order(&sale, lines.collect());
+        let order = self.order(&sale, self.lines_of(&sale)?);
         order.with_final_refusal(tx, |tx| self.make(tx, sale, &order, request)).map(Done::new)
+    }
+
+    /// The request's lines without their ids. A spent voucher stays, whether or not they name it.
+    fn lines_of(&self, sale: &Reservation) -> Result<Vec<LineRequest>, Refusal> {
+        let without_id = |line: &LineRequest| LineRequest { id: None, ..line.clone() };
+        let mut lines: Vec<_> = self.lines.iter().map(without_id).collect();
+        let is_kept = |line: &&Line| line.is_spent_voucher() && line.lots.iter().any(Lot::is_live);
+        let Some(voucher) = sale.lines.iter().find(is_kept) else { return Ok(lines) };
+        if lines.iter().all(|line| line.listing == voucher.listing) {
+            let detail = "this would leave only a spent voucher; refund the reservation instead";
+            return Err(Refusal::invalid("lines", detail));
+        }
+        if lines.iter().all(|line| line.listing != voucher.listing) {
+            lines.push(LineRequest::one_of(&voucher.listing));
+        }
+        Ok(lines)
     }
 
     /// With If-Match alone, this is the edit of a cart that has been paid meanwhile.
@@ -83,7 +102,7 @@ impl Edit {
         let listings = listings.ok_or(Stop::Unloaded)?;
         sale.open_journal();
         sale.request_hashes.record(request.id);
-        sale.origin = sale.origin.max(order.origin(&listings));
+        sale.origin = sale.origin.max(order.origin(tx, &listings)?);
 
         let untouched = tx.savepoint();
         let mut change = self.try_out(tx, &sale, order, &listings, &[])?;
@@ -96,9 +115,13 @@ impl Edit {
         tx.restore(untouched);
         let (price, held) = (change.price, change.held());
         sale.begin_change(tx, change)?;
+        let demands = sale.demands();
+        order.count_in_pools(tx, &listings, &mut sale.pools, demands)?;
         if price > 0 && self.pay {
             let payer = Payer { by: request.by.clone(), memo: None, request: Some(request) };
-            return sale.receive(tx, Tender::Wallet, price, payer);
+            let sale = sale.receive(tx, Tender::Wallet, price, payer)?;
+            require_releasable(&sale)?;
+            return Ok(sale);
         }
         // An entry in the wallet takes this marker's place.
         tx.put(Entry::new(&request, EntryState::Marker));
@@ -111,6 +134,7 @@ impl Edit {
             sale.repay(tx, Repayment { request, amount, memo: None, revenue_before })?;
             sale.require_storable("refund it and book again")?;
         }
+        require_releasable(&sale)?;
         Ok(sale.save(tx, Change::Changed))
     }
 
@@ -128,15 +152,13 @@ impl Edit {
         for line in used_up {
             inventory::occupy(tx, &line.listing, &line.lots)?;
         }
-        let wanted = order.take(tx, listings, &before, Prices::Todays)?;
-        let gains = |listing: &&Arc<Listing>| {
-            let id = &listing.id;
-            inventory::gains(&Line::lots_of(&before, id), &Line::lots_of(&wanted, id))
-        };
-        listings.iter().filter(gains).try_for_each(|listing| order.admit(tx, listing))?;
+        let draft = Draft::new(order, listings, Before::Sale(&before))?;
+        let wanted = draft.take(tx)?;
 
-        let ids: Vec<_> = self.lines.iter().map(|line| line.id.clone()).collect();
+        let mut ids: Vec<_> = self.lines.iter().map(|line| line.id.clone()).collect();
+        ids.resize(wanted.len(), None);
         let mut lines = difference::between(&before, &wanted, &ids)?;
+        draft.apply_voucher(lines.iter_mut().map(|line| &mut line.added).collect())?;
         if !self.target.caller.has_over(&sale.customer, Permission::Refund) {
             let dropped: Vec<_> = lines.iter().map(|line| line.dropped.clone()).collect();
             let fees = sale.owners_fees(&dropped, tx.now)?;

@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use super::order::in_line;
 use crate::{
-    Code, ListingId, Refusal,
+    Code, ListingId, Metadata, Refusal,
     inventory::{Lot, split},
     listing::Cancellation,
     reservation::{
@@ -20,8 +20,9 @@ pub(super) fn between(
     wanted: &[Line],
     ids: &[Option<String>],
 ) -> Result<Vec<LineChange>, Refusal> {
-    let mut after: Vec<_> =
-        before.iter().map(|line| Line { lots: Vec::new(), ..line.clone() }).collect();
+    let emptied =
+        |line: &Line| Line { lots: Vec::new(), metadata: Metadata::default(), ..line.clone() };
+    let mut after: Vec<_> = before.iter().map(emptied).collect();
     for (line, position) in wanted.iter().zip(positions(before, wanted, ids)?) {
         match position {
             Some(position) => after[position] = line.clone(),
@@ -47,7 +48,8 @@ pub(super) fn between(
         let spare = spare.get_mut(listing).expect("every line has its listing there");
         for lot in std::mem::take(lots) {
             let (drawn, rest) = split(spare, std::slice::from_ref(&lot), are_alike);
-            lots.extend(drawn.into_iter().map(|drawn| Lot { price: lot.price, ..drawn }));
+            let at_its_price = |Lot { unit, count, .. }| Lot { unit, count, ..lot.clone() };
+            lots.extend(drawn.into_iter().map(at_its_price));
             *spare = rest;
         }
     }
@@ -80,7 +82,8 @@ fn compare(before: Option<&Line>, after: &Line) -> (LineChange, Vec<Lot>) {
     (LineChange { added, dropped, fee: 0, quantity }, kept)
 }
 
-/// A line that names no id continues the line of its listing that is most like it.
+/// A line that names no id continues the line of its listing that is most like it. One that changes
+/// its rate continues none.
 fn positions(
     before: &[Line],
     wanted: &[Line],
@@ -90,7 +93,7 @@ fn positions(
     for (index, id) in ids.iter().enumerate() {
         let Some(id) = id else { continue };
         let invalid = |detail: String| Err(in_line(index, Refusal::invalid("id", detail)));
-        let named = position(before, id, "id").map_err(|refusal| in_line(index, refusal))?;
+        let named = position(before.len(), id, "id").map_err(|refusal| in_line(index, refusal))?;
         let listing = &before[named].listing;
         if *listing != wanted[index].listing {
             return invalid(format!("line {id} is of {listing}; leave id out to add another line"));
@@ -98,13 +101,13 @@ fn positions(
         if positions.contains(&Some(named)) {
             return invalid(format!("line {id} is named twice"));
         }
-        positions[index] = Some(named);
+        positions[index] = before[named].is_like(&wanted[index]).then_some(named);
     }
 
     let mut pairs = Vec::new();
     for (index, line) in wanted.iter().enumerate() {
         for (position, earlier) in before.iter().enumerate() {
-            if earlier.listing == line.listing && !earlier.lots.is_empty() {
+            if earlier.is_like(line) && !earlier.lots.is_empty() {
                 let (kept, dropped) = split(&earlier.lots, &line.lots, are_alike);
                 pairs.push((
                     Reverse(size(&kept)),

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Order, Taker, Target, take::Prices};
+use super::{Order, Taker, Target};
 use crate::{
     Code, Command, Decision, Done, Id, Money, Permission, Refusal, Stop, Time, Tx, defer_load,
     inventory::{self, LineRequest},
@@ -57,6 +57,18 @@ impl Command for Edit {
     type Output = Reservation;
 
     fn decide(&self, tx: &mut Tx) -> Decision<Done<Reservation>> {
+        let done = self.edit(tx)?;
+        if tx.overflows() {
+            let detail = "the old and new lines together are more than one transaction holds; \
+                          drop lines first, and add the new ones afterwards";
+            return Err(Code::TooLarge.because(detail).at("lines").into());
+        }
+        Ok(done)
+    }
+}
+
+impl Edit {
+    fn edit(&self, tx: &mut Tx) -> Decision<Done<Reservation>> {
         let mut cart = self.target.open(tx)?;
         let hash = Id::derive((self.target.if_match, &self.lines));
         if cart.request_hashes.age_of(hash).is_some() {
@@ -84,9 +96,7 @@ impl Command for Edit {
         let cart = order.with_final_refusal(tx, |tx| replace_lines(tx, cart, &order))?;
         self.save(tx, cart).map(Done::new)
     }
-}
 
-impl Edit {
     pub(super) fn order(&self, reservation: &Reservation, lines: Vec<LineRequest>) -> Order {
         let taker = self.taker(reservation);
         let expected_total = self.expected_total;
@@ -111,16 +121,16 @@ fn replace_lines(tx: &mut Tx, cart: Reservation, order: &Order) -> Decision<Rese
     let listings = defer_load(order.listings(tx, &cart.lines))?;
     cart.give_back(tx, &cart.lines)?;
     let listings = listings.ok_or(Stop::Unloaded)?;
-    let lines = order.take(tx, &listings, &cart.lines, Prices::Kept)?;
+    let (lines, pools) = order.fill_hold(tx, &listings, &cart.lines, cart.pools.clone())?;
     if cart.origin == Origin::Offer && lines[0].listing != cart.lines[0].listing {
         let detail = "the offered listing stays the first line; cancel the hold to decline it";
         return Err(Code::WrongState.because(detail).at("lines").into());
     }
     let expires_at = expiry_after_edit(&cart, &lines, &listings, order.taker, tx.now)?;
     order.count_unpaid(tx, cart.id, &listings, &cart.lines)?;
-    let origin = cart.origin.max(order.origin(&listings));
+    let origin = cart.origin.max(order.origin(tx, &listings)?);
     let priced = cart.priced || order.sets_a_price();
-    let cart = Reservation { lines, expires_at, origin, priced, ..cart };
+    let cart = Reservation { lines, pools, expires_at, origin, priced, ..cart };
     order.check(tx, &cart)?;
     Ok(cart)
 }

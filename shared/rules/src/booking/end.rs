@@ -65,6 +65,7 @@ fn end(
     hold.give_back(tx, &hold.lines)?;
     Ticket::lapse_offer(tx, &hold)?;
     let mut ended = Reservation { status, paying: None, ..hold };
+    ended.settle_pools(tx)?;
     ended.repay_excess(tx, by)?;
     Ok(ended.save(tx, change))
 }

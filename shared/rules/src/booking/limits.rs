@@ -7,8 +7,9 @@ use crate::{
     reservation::Reservation,
 };
 
-/// Slots and allowances. Twice this, for a cart edit, still fits in one transaction.
-pub const MAX_FOOTPRINT: usize = 48;
+/// Slots and allowances. A transaction then has room for the reservation, its ticket, the wallet and
+/// its entries, and a card refund for every payment.
+pub const MAX_FOOTPRINT: usize = 84;
 /// Seats, shards and nights, counted by line.
 const MAX_LOTS: usize = 1000;
 /// The bytes of a reservation's slots. Of a transaction's 4 MB, this leaves room for the reservation
@@ -18,14 +19,8 @@ const MAX_SLOT_BYTES: usize = 2_500_000;
 impl Order {
     pub(super) fn check(&self, tx: &Tx, reservation: &Reservation) -> Result<(), Refusal> {
         let too_large = |detail: String| Err(Code::TooLarge.because(detail).at("lines"));
+        require_releasable(reservation)?;
         let items = reservation.footprint();
-        let footprint = items.len();
-        if footprint > MAX_FOOTPRINT {
-            return too_large(format!(
-                "this spans {footprint} listings, rows, stock shards and months, and a reservation \
-                 spans at most {MAX_FOOTPRINT}; split it"
-            ));
-        }
         if items.iter().map(|key| tx.max_bytes(key)).sum::<usize>() > MAX_SLOT_BYTES {
             return too_large(format!(
                 "the rows that this spans have over {MAX_SLOT_BYTES} bytes of seat labels; split it"
@@ -45,4 +40,16 @@ impl Order {
         }
         reservation.require_total(self.expected_total)
     }
+}
+
+pub(super) fn require_releasable(reservation: &Reservation) -> Result<(), Refusal> {
+    let footprint = reservation.footprint().len();
+    if footprint <= MAX_FOOTPRINT {
+        return Ok(());
+    }
+    let detail = format!(
+        "this spans {footprint} listings, rows, stock shards and months, and a reservation spans at \
+         most {MAX_FOOTPRINT}; split it"
+    );
+    Err(Code::TooLarge.because(detail).at("lines"))
 }

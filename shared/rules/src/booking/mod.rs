@@ -1,19 +1,22 @@
 //! Taking units and giving them back: making, editing, extending and ending a hold, and changing a sale.
 
+mod allocate;
 mod annotate;
 mod change;
 mod difference;
 mod edit;
 mod end;
+mod hold;
 mod limits;
 mod order;
 mod reserve;
 mod take;
+mod voucher;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::{
-    annotate::Annotate,
+    annotate::{Annotate, LineNote},
     change::DiscardChange,
     edit::{Edit, Extend},
     end::{Cancel, cancel, expire, expire_if_overdue},

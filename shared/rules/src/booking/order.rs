@@ -75,9 +75,12 @@ impl Order {
             let Some(listing) = tx.get_cached::<Listing>(Key::listing(&line.listing))? else {
                 continue;
             };
-            let ticket = tx.before::<Ticket>(&Key::ticket(&listing.id, &self.customer));
-            let was_in_queue = refusal.code == Code::NotAdmitted && ticket.is_some();
-            if listing.is_in_flux(tx.now) || was_in_queue {
+            let pool = listing.pool(tx)?;
+            let has_changed = |terms: &Listing| {
+                let ticket = tx.before::<Ticket>(&Key::ticket(&terms.id, &self.customer));
+                terms.is_in_flux(tx.now) || (refusal.code == Code::NotAdmitted && ticket.is_some())
+            };
+            if has_changed(&listing) || pool.is_some_and(|pool| has_changed(&pool)) {
                 let allowance = Allowance::load(tx, &listing.id, &self.customer)?;
                 tx.bump_version(allowance);
                 tx.commit_even_if_refused();
@@ -105,12 +108,21 @@ impl Order {
         listings.into_iter().collect::<Option<_>>().ok_or(Stop::Unloaded)
     }
 
-    pub(super) fn origin(&self, listings: &[Arc<Listing>]) -> Origin {
-        match self.taker {
-            Taker::Waitlist => Origin::Offer,
-            _ if listings.iter().any(|listing| listing.has_queue()) => Origin::Queue,
-            _ => Origin::Open,
+    pub(super) fn origin(&self, tx: &mut Tx, listings: &[Arc<Listing>]) -> Decision<Origin> {
+        if self.taker == Taker::Waitlist {
+            return Ok(Origin::Offer);
         }
+        for listing in listings {
+            if listing.has_queue() || listing.pool(tx)?.is_some_and(|pool| pool.has_queue()) {
+                return Ok(Origin::Queue);
+            }
+        }
+        Ok(Origin::Open)
+    }
+
+    /// The `per_customer_limit` of a listing or pool, if it binds this taker.
+    pub(super) fn limit_of(&self, listing: &Listing) -> Option<u64> {
+        listing.terms.per_customer_limit.filter(|_| self.taker != Taker::Override)
     }
 
     pub(super) fn sets_a_price(&self) -> bool {
@@ -172,13 +184,22 @@ impl Order {
         Ok(wants)
     }
 
-    /// Refuses unless the listing's terms let this taker have more of it now.
-    pub(super) fn admit(&self, tx: &mut Tx, listing: &Listing) -> Decision<()> {
+    /// Refuses unless the terms of the listing and of its pool let this taker have more of it now.
+    pub(super) fn admit(&self, tx: &mut Tx, listing: &Listing, is_presale: bool) -> Decision<()> {
+        defer_load(self.admit_to(tx, listing, is_presale))?;
+        listing.pool(tx)?.map_or(Ok(()), |pool| self.admit_to(tx, &pool, is_presale))
+    }
+
+    fn admit_to(&self, tx: &mut Tx, listing: &Listing, is_presale: bool) -> Decision<()> {
         match self.taker {
             Taker::Waitlist => return Ok(()),
             Taker::Override => return Ok(listing.require_not_paused()?),
             Taker::Customer => listing.require_published()?,
             Taker::Staff => {}
+        }
+        if is_presale {
+            listing.require_not_closed(tx.now)?;
+            return Ok(listing.require_not_paused()?);
         }
         listing.require_on_sale(tx.now)?;
         ticket::require_admitted(tx, listing, &self.customer)

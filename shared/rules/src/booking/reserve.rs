@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Order, expire_if_overdue, take::Prices};
+use super::{Order, expire_if_overdue};
 use crate::{
     Command, Decision, Done, Key, Keyed, Metadata, Note, RequestHashes, Tx, defer_load,
     money::Payer,
@@ -52,6 +52,7 @@ impl Reserve {
         }
         let listings = order.listings(tx, &[])?;
         let hold_for = listings.iter().map(|listing| listing.hold_for()).min().unwrap_or_default();
+        let (lines, pools) = order.fill_hold(tx, &listings, &[], BTreeMap::new())?;
         let held = Reservation {
             id: request.id,
             customer: order.customer.clone(),
@@ -59,7 +60,7 @@ impl Reserve {
             version: 0,
             status: Status::Held,
             change: Change::Held,
-            lines: order.take(tx, &listings, &[], Prices::Todays)?,
+            lines,
             created_at: tx.now,
             expires_at: tx.now + hold_for,
             extended: false,
@@ -69,13 +70,14 @@ impl Reserve {
             short_journal: None,
             metadata: self.metadata.clone(),
             reference: self.reference.clone(),
-            origin: order.origin(&listings),
+            origin: order.origin(tx, &listings)?,
             dropped: BTreeSet::new(),
             request_hashes: RequestHashes::default(),
             by: request.by.clone(),
             priced: order.sets_a_price(),
             pending_change: None,
             passes: BTreeMap::new(),
+            pools,
         };
         order.check(tx, &held)?;
         if self.pay {

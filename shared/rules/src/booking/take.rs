@@ -1,183 +1,199 @@
 //! Taking units: a new reservation, a cart edit, a sale's change and a waitlist's offer are one procedure.
 //!
-//! Each line is admitted, counted toward the customer's limit, allocated and then priced.
+//! The lines are admitted, counted toward the customer's limits, allocated and then priced.
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Order, Taker, order::in_line};
+use super::{Order, Taker, order::in_line, voucher::VoucherLine};
 use crate::{
-    Code, Decision, Id, Refusal, Stop, Tx, defer_load,
-    inventory::{self, Lot, Privilege, Want},
-    listing::{Cancellation, Listing},
-    price::{self, Purchase},
-    reservation::{Allowance, Line},
+    Decision, ListingId, Refusal, Tx, defer_load,
+    inventory::{self, Allocation, Lot, Want},
+    listing::Listing,
+    price,
+    reservation::{Allowance, Line, VoucherUse},
 };
 
-/// What units cost that the taker had before.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Prices {
-    Kept,
-    /// The caller works out which units are new, and so whether it needs to be admitted.
-    Todays,
+/// What an order replaces. Its units are already given back in this transaction.
+#[derive(Clone, Copy)]
+pub(super) enum Before<'a> {
+    /// The lines of a hold, whose units keep their prices. A new reservation has none.
+    Cart(&'a [Line]),
+    /// The live units of a sale. All is priced anew, and the caller works out the difference.
+    Sale(&'a [Line]),
 }
 
-/// A line of the order that is still to be taken.
-struct Pending<'a> {
-    /// Its place in the order.
-    index: usize,
-    listing: &'a Listing,
-    want: Box<dyn Want>,
-    /// The id of the choice that it leaves to Holdfast, if it leaves one.
-    asked: Option<Id>,
-}
-
-impl Order {
-    /// Takes every line. `before` is what a cart held, already given back in this transaction.
-    pub(super) fn take(
-        &self,
-        tx: &mut Tx,
-        listings: &[Arc<Listing>],
-        before: &[Line],
-        prices: Prices,
-    ) -> Decision<Vec<Line>> {
-        let mut pending = Vec::new();
-        for (index, (want, listing)) in self.wants(listings)?.into_iter().zip(listings).enumerate()
-        {
-            let asked = want.choice(&listing.id).map(|choice| choice.id);
-            pending.push(Pending { index, listing, want, asked });
+impl<'a> Before<'a> {
+    pub fn lines(self) -> &'a [Line] {
+        match self {
+            Self::Cart(lines) | Self::Sale(lines) => lines,
         }
-        // Those with the least choice go first, or the others could take what they need.
-        let freedom =
-            |line: &Pending| line.want.choice(&line.listing.id).map(|choice| choice.freedom);
-        pending.sort_by_key(freedom);
-        keep_earlier_choices(&mut pending, before);
-        pending.sort_by_key(freedom);
+    }
 
-        let choosers = pending.iter().filter_map(freedom).count();
-        let untouched = tx.savepoint();
-        match self.take_in_turn(tx, &pending, before, prices) {
-            // One party's best seats may have left no room for the next.
-            Err(Stop::Refused(Refusal { code: Code::Unavailable, .. })) if choosers > 1 => {
-                tx.restore(untouched);
-                pending.iter_mut().for_each(|line| line.want.pack());
-                self.take_in_turn(tx, &pending, before, prices)
+    pub fn is_sale(self) -> bool {
+        matches!(self, Self::Sale(_))
+    }
+
+    fn of_listing(self, id: &ListingId) -> impl Iterator<Item = &'a Line> {
+        self.lines().iter().filter(move |line| line.listing == *id && !line.lots.is_empty())
+    }
+}
+
+/// A checked order whose lines have their terms, but no units yet.
+pub(super) struct Draft<'a> {
+    pub order: &'a Order,
+    pub before: Before<'a>,
+    /// These three have one entry for each line of the order.
+    pub listings: &'a [Arc<Listing>],
+    pub wants: Vec<Box<dyn Want>>,
+    pub lines: Vec<Line>,
+    pub voucher: Option<VoucherLine<'a>>,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(
+        order: &'a Order,
+        listings: &'a [Arc<Listing>],
+        before: Before<'a>,
+    ) -> Result<Self, Refusal> {
+        let wants = order.wants(listings)?;
+        let voucher = VoucherLine::find(listings, &wants, before)?;
+        let mut draft = Self { order, before, listings, wants, lines: Vec::new(), voucher };
+        for index in 0..listings.len() {
+            draft.check_terms(index).map_err(|refusal| in_line(index, refusal))?;
+            draft.lines.push(draft.line(index));
+        }
+        Ok(draft)
+    }
+
+    /// The line of the same listing and rate that the taker had, if any.
+    fn earlier(&self, index: usize) -> Option<&'a Line> {
+        let request = &self.order.lines[index];
+        self.before.of_listing(&request.listing).find(|line| line.rate == request.rate)
+    }
+
+    /// A line may keep a rate that is no longer offered, and a stay that is now too short.
+    fn check_terms(&self, index: usize) -> Result<(), Refusal> {
+        let (listing, want) = (&self.listings[index], &self.wants[index]);
+        let rate = self.order.lines[index].rate.as_ref();
+        if self.earlier(index).is_none() {
+            listing.require_rate(rate)?;
+        }
+        let Some(stay) = want.check_in().zip(want.check_out()) else { return Ok(()) };
+        let mut earlier = self.before.of_listing(&listing.id);
+        let is_exempt = match self.order.taker {
+            Taker::Override => true,
+            // A guest may leave early.
+            Taker::Staff => earlier.next().is_some(),
+            _ => earlier.any(|line| line.rate.as_ref() == rate && line.stay() == Some(stay)),
+        };
+        if is_exempt {
+            return Ok(());
+        }
+        listing.require_min_nights(listing.rate(rate), want.units() / want.quantity())
+    }
+
+    fn line(&self, index: usize) -> Line {
+        let (listing, want) = (&self.listings[index], &self.wants[index]);
+        let request = &self.order.lines[index];
+        let (rate, earlier) = (listing.rate(request.rate.as_ref()), self.earlier(index));
+        // A cart keeps its cancellation terms, unless the check-in moves.
+        let check_in = |line: &Line| line.stay().map(|(check_in, _)| check_in);
+        let same_start =
+            earlier.filter(|line| !self.before.is_sale() && check_in(line) == want.check_in());
+        Line {
+            rate: request.rate.clone(),
+            metadata: request.metadata.clone(),
+            asked: want.choice(&listing.id).map(|choice| choice.id),
+            deposit_percent: earlier.map_or(listing.deposit_percent(rate), |it| it.deposit_percent),
+            cancellation: match same_start {
+                Some(earlier) => earlier.cancellation.clone(),
+                None => listing.cancellation(rate, want.check_in()),
+            },
+            pool: self.pool(listing),
+            voucher: listing.terms.voucher.as_ref().map(|_| VoucherUse::Claimed),
+            ..Line::of(&listing.id, Vec::new())
+        }
+    }
+
+    /// Units stay in the pool that they were taken from, until more of their listing join them.
+    fn pool(&self, listing: &Listing) -> Option<ListingId> {
+        let had: u64 = self.before.of_listing(&listing.id).map(|line| line.count(|_| true)).sum();
+        let wants = self.listings.iter().zip(&self.wants).filter(|(of, _)| of.id == listing.id);
+        let wanted: u64 = wants.map(|(_, want)| want.quantity()).sum();
+        match self.before.of_listing(&listing.id).next() {
+            Some(earlier) if wanted <= had => earlier.pool.clone(),
+            _ => listing.terms.pool.clone(),
+        }
+    }
+
+    /// Takes every line, and returns them in the order in which the customer wrote them.
+    pub fn take(&self, tx: &mut Tx) -> Decision<Vec<Line>> {
+        // Whoever may not buy is told so, rather than what is left.
+        for listing in self.listings.iter().filter(|listing| !self.may_keep(listing)) {
+            defer_load(self.order.admit(tx, listing, self.is_presale(listing)))?;
+        }
+        for (listing, want) in self.listings.iter().zip(&self.wants) {
+            defer_load(self.count(tx, listing, &**want))?;
+        }
+        let mut lines = self.priced(self.allocate(tx)?);
+
+        for (index, listing) in self.listings.iter().enumerate() {
+            let gains = |is_counted: &dyn Fn(&Line) -> bool| {
+                inventory::gains(&lots(self.before.lines(), is_counted), &lots(&lines, is_counted))
+            };
+            let line = &self.lines[index];
+            if gains(&|other| other.is_like(line)) {
+                listing.require_rate(line.rate.as_ref()).map_err(|it| in_line(index, it))?;
             }
-            taken => taken,
+            // A cart may keep what it has after the sale has closed, but may not take more.
+            let gains_units = gains(&|other| other.listing == listing.id);
+            if gains_units && self.may_keep(listing) {
+                self.order.admit(tx, listing, self.is_presale(listing))?;
+            }
+            let was_presold = self.before.of_listing(&listing.id).any(|line| line.presold);
+            lines[index].presold =
+                !self.before.is_sale() && self.is_presale(listing) && (gains_units || was_presold);
         }
+        Ok(lines)
     }
 
-    /// Returns the lines in the order in which the customer wrote them.
-    fn take_in_turn(
-        &self,
-        tx: &mut Tx,
-        pending: &[Pending],
-        before: &[Line],
-        prices: Prices,
-    ) -> Decision<Vec<Line>> {
-        let mut lines = vec![None; pending.len()];
-        let mut unclaimed_by_listing = BTreeMap::new();
-        for line in pending {
-            let held = Line::lots_of(before, &line.listing.id);
-            let unclaimed =
-                unclaimed_by_listing.entry(&line.listing.id).or_insert_with(|| held.clone());
-            let taken = self.take_line(tx, line, &held, unclaimed, prices);
-            let taken = defer_load(taken).map_err(|refusal| in_line(line.index, refusal))?;
-            let earlier = before.iter().find(|earlier| earlier.listing == line.listing.id);
-            let deposit_percent =
-                earlier.map_or(line.listing.terms.deposit_percent, |it| it.deposit_percent);
-            let kept_from = earlier.filter(|_| prices == Prices::Kept);
-            lines[line.index] = taken.map(|taken| Line {
-                deposit_percent,
-                cancellation: cancellation(line.listing, &taken, kept_from),
-                ..taken
-            });
-        }
-        lines.into_iter().collect::<Option<_>>().ok_or(Stop::Unloaded)
+    fn is_presale(&self, listing: &Listing) -> bool {
+        self.voucher.as_ref().is_some_and(|voucher| voucher.opens(listing))
     }
 
-    /// `held` is what the cart had of this listing, and `unclaimed` what no other line has kept.
-    fn take_line(
-        &self,
-        tx: &mut Tx,
-        line: &Pending,
-        held: &[Lot],
-        unclaimed: &mut [Lot],
-        prices: Prices,
-    ) -> Decision<Line> {
-        let Pending { index, listing, ref want, asked } = *line;
-        let id = &listing.id;
-        if held.is_empty() {
-            defer_load(self.admit(tx, listing))?;
-        }
-        let overriding = self.taker == Taker::Override;
-        let limit = listing.terms.per_customer_limit.filter(|_| !overriding);
-        if let Some(mut allowance) = defer_load(Allowance::load(tx, id, &self.customer))? {
-            allowance.add(tx, listing, want.quantity(), want.check_out(), limit)?;
-            tx.bump_version(allowance);
-        }
+    /// Whether the taker had units of it, and has kept any voucher that let them in.
+    fn may_keep(&self, listing: &Listing) -> bool {
+        let has_lost_presale =
+            |line: &Line| line.presold && !self.before.is_sale() && !self.is_presale(listing);
+        let earlier: Vec<_> = self.before.of_listing(&listing.id).collect();
+        !earlier.is_empty() && !earlier.into_iter().any(has_lost_presale)
+    }
 
-        let allocated = want.take(tx, id, Privilege { overriding, held })?;
-        let purchase =
-            Purchase { listing, line: &self.lines[index], customer: &self.customer, now: tx.now };
-        if prices == Prices::Todays {
-            return Ok(Line { asked, ..Line::of(id, price::lots(&purchase, allocated, &mut [])) });
+    fn count(&self, tx: &mut Tx, listing: &Listing, want: &dyn Want) -> Decision<()> {
+        let mut allowance = Allowance::load(tx, &listing.id, &self.order.customer)?;
+        allowance.count(want.quantity(), want.check_out());
+        allowance.require_within(tx, listing, self.order.limit_of(listing))?;
+        tx.bump_version(allowance);
+        Ok(())
+    }
+
+    fn priced(&self, allocated: Vec<Vec<Allocation>>) -> Vec<Line> {
+        let cart = if self.before.is_sale() { &[] } else { self.before.lines() };
+        // What the cart had at each rate, and no line has kept yet.
+        let mut unclaimed = BTreeMap::new();
+        let mut lines = Vec::new();
+        for (index, (line, allocated)) in self.lines.iter().zip(allocated).enumerate() {
+            let held = unclaimed
+                .entry((&line.listing, &line.rate))
+                .or_insert_with(|| lots(cart, &|earlier| earlier.is_like(line)));
+            let lots =
+                price::lots(&self.listings[index], &self.order.lines[index], allocated, held);
+            lines.push(Line { lots, ..line.clone() });
         }
-        let could_keep = unclaimed.to_vec();
-        let lots = price::lots(&purchase, allocated, unclaimed);
-        // A cart may keep what it has after the sale has closed, but may not take more.
-        if !held.is_empty() && inventory::gains(&could_keep, &lots) {
-            self.admit(tx, listing)?;
-        }
-        Ok(Line { asked, ..Line::of(id, lots) })
+        lines
     }
 }
 
-/// A cart keeps the terms of its `earlier` line of the listing, unless the check-in moves.
-fn cancellation(listing: &Listing, line: &Line, earlier: Option<&Line>) -> Option<Cancellation> {
-    let check_in = |line: &Line| line.stay().map(|(check_in, _)| check_in);
-    match earlier.filter(|earlier| check_in(earlier) == check_in(line)) {
-        Some(earlier) => earlier.cancellation.clone(),
-        None => listing.cancellation(check_in(line)),
-    }
-}
-
-/// A cart line that asks for the best seats as it did before, or for fewer, means those that it
-/// was given.
-fn keep_earlier_choices(pending: &mut [Pending], before: &[Line]) {
-    let mut spare = Vec::new();
-    for earlier in before {
-        let is_free_to_keep = earlier.asked.is_some() && !is_named(pending, earlier);
-        spare.push(if is_free_to_keep { earlier.lots.clone() } else { Vec::new() });
-    }
-    // Unchanged lines have first pick.
-    keep_where(pending, before, &mut spare, |had, wanted| had == wanted);
-    keep_where(pending, before, &mut spare, |had, wanted| had >= wanted);
-}
-
-/// Whether the order asks by name for any unit of an earlier line.
-fn is_named(pending: &[Pending], earlier: &Line) -> bool {
-    let of_listing = pending.iter().filter(|line| line.listing.id == earlier.listing);
-    let mut named = of_listing.flat_map(|line| line.want.named_units());
-    named.any(|unit| earlier.lots.iter().any(|lot| lot.unit == unit))
-}
-
-/// Gives each line that still has a choice the `spare` lots of an earlier line that asked the same,
-/// if their number `suffices`.
-fn keep_where(
-    pending: &mut [Pending],
-    before: &[Line],
-    spare: &mut [Vec<Lot>],
-    suffices: fn(usize, usize) -> bool,
-) {
-    for line in pending {
-        let Some(choice) = line.want.choice(&line.listing.id) else { continue };
-        let wanted = line.want.quantity() as usize;
-        let alike = (0..before.len()).filter(|earlier| before[*earlier].asked == Some(choice.id));
-        let enough = alike.filter(|earlier| suffices(spare[*earlier].len(), wanted));
-        // The line that stood at the same place in the cart is preferred.
-        if let Some(earlier) = enough.min_by_key(|earlier| *earlier != line.index) {
-            let kept: Vec<_> = spare[earlier].drain(..wanted).collect();
-            line.want.keep(&kept);
-        }
-    }
+fn lots(lines: &[Line], is_counted: &dyn Fn(&Line) -> bool) -> Vec<Lot> {
+    lines.iter().filter(|line| is_counted(line)).flat_map(|line| &line.lots).cloned().collect()
 }

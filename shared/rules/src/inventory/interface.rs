@@ -142,6 +142,11 @@ pub trait Want {
         None
     }
 
+    /// The first night, for a stay.
+    fn check_in(&self) -> Option<Night> {
+        None
+    }
+
     /// Marks the units as taken in their slots, all or none. [`super::release`] returns them.
     fn take(
         &self,

@@ -4,6 +4,7 @@
 //! which are items that know only what is taken and what is free, never by whom or on which terms.
 
 pub mod nights;
+pub mod pool;
 pub mod seats;
 pub mod stock;
 
@@ -28,7 +29,7 @@ pub use self::{
     seats::{Row, Seat},
     spec::InventorySpec,
     stock::Shard,
-    unit::{Allocation, Disposal, Lot, Unit, gains, occupy, release, split},
+    unit::{Allocation, Disposal, Lot, PriceParts, Unit, gains, occupy, release, split},
 };
 use crate::{Code, Decision, Id, Item, Kind, ListingId, Partition, Refusal, Tx};
 
@@ -87,6 +88,7 @@ inventory_kinds! {
     Seats(seats::Seating) = "seats",
     Stock(stock::Stock) = "stock",
     Nights(nights::Hotel) = "nights",
+    Pool(pool::Pool) = "pool",
 }
 
 /// The first field of a request that is given but not `allowed`.

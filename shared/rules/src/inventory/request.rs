@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{ListingKind, Seat, stray_field};
-use crate::{Label, ListingId, Night, Price, Refusal, Whole};
+use crate::{Label, ListingId, Metadata, Night, Price, Refusal, Whole, is_default};
 
 pub const MAX_QUANTITY: u64 = 1_000_000_000;
 
@@ -33,12 +33,35 @@ pub struct LineRequest {
     pub check_in: Option<Night>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub check_out: Option<Night>,
-    /// Operators only: the price of each seat, unit or room-night; 0 for a comp.
+    /// The name of one of the listing's `rates`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rate: Option<Label>,
+    /// Operators only: the price of each seat, unit or room-night, all in; 0 for a comp.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub price: Option<Price>,
+    /// Your own object, such as a guest's name. A change of a sale that leaves it out keeps it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub metadata: Metadata,
 }
 
 impl LineRequest {
+    /// One unit of stock.
+    pub(crate) fn one_of(listing: &ListingId) -> Self {
+        Self {
+            id: None,
+            listing: listing.clone(),
+            seats: None,
+            quantity: Some(Whole(1)),
+            section: None,
+            together: None,
+            check_in: None,
+            check_out: None,
+            rate: None,
+            price: None,
+            metadata: Metadata::default(),
+        }
+    }
+
     /// Refuses any other field. `purpose` completes "a line ...", as in "for stock".
     pub(super) fn allow_only(&self, allowed: &[&str], purpose: &str) -> Result<(), Refusal> {
         if self.id.is_some() {

@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Month, Row, Seat, Shard, unavailable};
-use crate::{Decision, Key, Label, ListingId, Money, Night, Refusal, Tx, is_default};
+use crate::{Decision, Key, Label, ListingId, Money, Night, Percent, Refusal, Tx, is_default};
 
 /// One kind of unit within a listing. It is stored without a tag, so each variant needs a JSON
 /// form of its own.
@@ -82,11 +82,33 @@ pub struct Allocation {
 pub struct Lot {
     pub unit: Unit,
     pub count: u64,
+    /// Of one unit, all in.
     pub price: Money,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub parts: PriceParts,
     #[serde(default, skip_serializing_if = "is_default")]
     pub redeemed: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub refund: Option<Disposal>,
+}
+
+/// What lies between a unit's base price and its `price`. Only `price.rs` sets them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PriceParts {
+    #[serde(skip_serializing_if = "is_default")]
+    pub rate_off: Money,
+    #[serde(skip_serializing_if = "is_default")]
+    pub voucher_off: Money,
+    /// All fees together.
+    #[serde(skip_serializing_if = "is_default")]
+    pub fees: Money,
+    /// Those of `fees` that are an amount.
+    #[serde(skip_serializing_if = "is_default")]
+    pub fixed_fees: Money,
+    /// The others, which are worked out again when the voucher's share changes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub percent_fees: Vec<Percent>,
 }
 
 /// What became of refunded units.
@@ -99,7 +121,19 @@ pub enum Disposal {
 
 impl Lot {
     pub fn new(unit: Unit, count: u64, price: Money) -> Self {
-        Self { unit, count, price, redeemed: false, refund: None }
+        Self { unit, count, price, parts: PriceParts::default(), redeemed: false, refund: None }
+    }
+
+    /// Whether the two differ only in count.
+    pub fn is_twin_of(&self, other: &Self) -> bool {
+        self.unit == other.unit && Self { count: other.count, ..self.clone() } == *other
+    }
+
+    /// An upper estimate of its size as it is stored.
+    pub fn max_bytes(&self) -> usize {
+        let seat = self.unit.seat().map_or(0, |seat| seat.max_bytes());
+        let parts = if is_default(&self.parts) { 0 } else { 150 };
+        100 + seat + parts + 8 * self.parts.percent_fees.len()
     }
 
     pub fn has_unit_of(&self, other: &Self) -> bool {

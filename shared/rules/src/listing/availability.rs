@@ -36,3 +36,10 @@ impl Listing {
         Ok(Availability { available, sale: self.sale(now), sections, nights })
     }
 }
+
+/// What a pool leaves of one of its listings' `available` and `sale`.
+pub fn within_pool(listing: &Listing, own: (u64, Sale), pool: &Availability) -> (u64, Sale) {
+    let (available, sale) = own;
+    let most = if listing.draws_on_pool() { pool.available } else { available };
+    (available.min(most), sale.max(pool.sale))
+}

@@ -5,7 +5,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Listing;
+use super::{Listing, Rate};
 use crate::{Money, Night, Refusal, Time, Whole};
 
 const MAX_STEPS: usize = 10;
@@ -60,14 +60,20 @@ impl Cancellation {
 
 impl Listing {
     /// The terms for units that are taken now. `check_in` is that of a stay.
-    pub(crate) fn cancellation(&self, check_in: Option<Night>) -> Option<Cancellation> {
-        if self.terms.cancellation.is_empty() {
+    pub(crate) fn cancellation(
+        &self,
+        rate: Option<&Rate>,
+        check_in: Option<Night>,
+    ) -> Option<Cancellation> {
+        let own = rate.and_then(|rate| rate.cancellation.as_ref());
+        let steps = own.unwrap_or(&self.terms.cancellation);
+        if steps.is_empty() {
             return None;
         }
         let start = match check_in {
             Some(day) => self.inventory.start_of(day),
             None => self.terms.starts_at,
         };
-        Some(Cancellation { start: start?, steps: self.terms.cancellation.clone() })
+        Some(Cancellation { start: start?, steps: steps.clone() })
     }
 }

@@ -1,7 +1,10 @@
 //! A stored listing, in the form that an operator writes.
 
 use super::{AdmissionSpec, Claim, Listing, spec::ListingSpec};
-use crate::{Decision, Key, ListingId, Tx, Whole, inventory::InventorySpec};
+use crate::{
+    Decision, Key, ListingId, Tx, Whole,
+    inventory::{InventorySpec, ListingKind},
+};
 
 /// Everything but what lives in the slots, such as a seat plan or a calendar.
 pub fn describe(listing: &Listing) -> ListingSpec {
@@ -37,6 +40,7 @@ pub fn describe_with_slots(tx: &mut Tx, id: &ListingId) -> Decision<Option<Descr
 fn spec(listing: &Listing, inventory: InventorySpec) -> ListingSpec {
     let InventorySpec { sections, price, quantity, time_zone, calendar } = inventory;
     let terms = listing.terms.clone();
+    let can_be_held = listing.inventory.kind() != ListingKind::Pool;
     ListingSpec {
         id: Some(listing.id.clone()),
         version: Some(listing.version),
@@ -50,16 +54,21 @@ fn spec(listing: &Listing, inventory: InventorySpec) -> ListingSpec {
         name: terms.name,
         group: terms.group,
         starts_at: terms.starts_at,
-        visibility: terms.visibility,
+        visibility: Some(terms.visibility),
         display: terms.display,
         metadata: Some(terms.metadata),
-        hold_limit: Some(Whole(listing.hold_limit())),
+        hold_limit: can_be_held.then_some(Whole(listing.hold_limit())),
         deposit_percent: terms.deposit_percent.map(Whole),
         cancellation: Some(terms.cancellation).filter(|steps| !steps.is_empty()),
+        min_nights: terms.min_nights.map(Whole),
+        rates: Some(terms.rates).filter(|rates| !rates.is_empty()),
+        fees: Some(terms.fees).filter(|fees| !fees.is_empty()),
+        voucher: terms.voucher,
+        pool: terms.pool,
         opens_at: terms.opens_at,
         closes_at: terms.closes_at,
         paused: terms.paused,
-        hold_seconds: Some(Whole(terms.hold_seconds)),
+        hold_seconds: can_be_held.then_some(Whole(terms.hold_seconds)),
         per_customer_limit: terms.per_customer_limit.map(Whole),
     }
 }

@@ -11,7 +11,10 @@ mod admission;
 mod availability;
 mod cancellation;
 mod claim;
+mod pool;
+mod rates;
 mod summary;
+mod voucher;
 
 use std::{sync::Arc, time::Duration};
 
@@ -27,11 +30,13 @@ use crate::{
 
 pub use self::{
     admission::{Admission, AdmissionMode, AdmissionSpec, Early},
-    availability::Availability,
+    availability::{Availability, within_pool},
     cancellation::{Cancellation, CancellationStep},
     claim::Claim,
     patch::PatchMarker,
+    rates::{Discount, Fee, Rate},
     summary::Summary,
+    voucher::Voucher,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -86,6 +91,31 @@ pub struct Terms {
     pub deposit_percent: Option<u64>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub cancellation: Vec<CancellationStep>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub min_nights: Option<u64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rates: Vec<Rate>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fees: Vec<Fee>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub voucher: Option<Voucher>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pool: Option<ListingId>,
+}
+
+impl Terms {
+    fn fit_format_1(&self) -> bool {
+        self.visibility == Visibility::Public
+            && self.display.is_empty()
+            && self.hold_limit.is_none()
+            && self.deposit_percent.is_none()
+            && self.cancellation.is_empty()
+            && self.min_nights.is_none()
+            && self.rates.is_empty()
+            && self.fees.is_empty()
+            && self.voucher.is_none()
+            && self.pool.is_none()
+    }
 }
 
 /// Who can find a listing.
@@ -101,7 +131,8 @@ pub enum Visibility {
 }
 
 /// Whether a listing's terms let customers take units now.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+// In order, so that the greater of a listing's and its pool's is the one that counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Sale {
     Open,
@@ -120,12 +151,8 @@ impl Record for Listing {
     }
 
     fn format(&self) -> u64 {
-        if self.terms.deposit_percent.is_some() || !self.terms.cancellation.is_empty() {
-            return 2;
-        }
-        let Terms { visibility, display, hold_limit, .. } = &self.terms;
-        let has_first_terms = is_default(visibility) && is_default(display) && hold_limit.is_none();
-        if has_first_terms && !self.pausing { 1 } else { 2 }
+        let is_pool = self.inventory.kind() == ListingKind::Pool;
+        if self.terms.fit_format_1() && !self.pausing && !is_pool { 1 } else { 2 }
     }
 
     fn listed(&self) -> Option<Key> {

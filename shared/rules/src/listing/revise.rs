@@ -5,7 +5,7 @@
 //! The edits that a sale can still defeat come first and can be undone, so a refusal leaves the
 //! listing as it was. Edits set absolute values, so a resend finishes an interrupted change.
 
-use super::{Claim, Listing, Terms};
+use super::{Claim, Listing, Terms, pool::require_pool};
 use crate::{
     Code, Decision, Id, Key, ListingId, MAX_WRITES, Record, Refusal, Stop, Tx, defer_load,
     inventory::{Layout, SlotEdit},
@@ -58,8 +58,12 @@ impl Revision {
             return Ok(Step::Wait);
         }
         let mut claim = Claim::next(last_claim.as_ref(), &self.id, self.layout.shards(), tx.now);
+        let kind = self.layout.inventory(claim.shards).kind();
         if let Some(listing) = &current {
-            listing.require_kind(self.layout.inventory(claim.shards).kind())?;
+            listing.require_kind(kind)?;
+        }
+        if current.as_ref().is_none_or(|listing| listing.terms.pool != self.terms.pool) {
+            require_pool(tx, &self.terms, kind)?;
         }
 
         let planned = self.layout.edits(tx, &self.id, claim.shards);

@@ -3,7 +3,11 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{AdmissionSpec, CancellationStep, Terms, Visibility, revise::Revision};
+use super::{
+    AdmissionSpec, CancellationStep, Fee, Rate, Terms, Visibility, Voucher,
+    rates::{MinNights, check_min_nights},
+    revise::Revision,
+};
 use crate::{
     Id, Label, ListingId, Metadata, Note, Price, Refusal, Time, Whole,
     inventory::{
@@ -34,7 +38,7 @@ pub struct ListingSpec {
     /// Stock: the price of one unit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub price: Option<Price>,
-    /// Stock: the lifetime total, sold units included. Raise it to restock.
+    /// Stock or a pool: the lifetime total, sold units included. Raise it to restock.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quantity: Option<Whole<0, MAX_QUANTITY>>,
     /// Nights: an IANA name such as `Asia/Seoul`.
@@ -50,8 +54,9 @@ pub struct ListingSpec {
     /// Without `closes_at`, a sale of seats or stock closes then.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub starts_at: Option<Time>,
-    #[serde(default)]
-    pub visibility: Visibility,
+    /// `public` if left out, or for a voucher `unlisted`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub visibility: Option<Visibility>,
     /// Your own object, for anyone to read.
     #[serde(default)]
     pub display: Metadata,
@@ -79,6 +84,18 @@ pub struct ListingSpec {
     /// The earliest step comes first. After the last, or with none, only staff may refund.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cancellation: Option<Vec<CancellationStep>>,
+    /// Nights: the shortest stay.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub min_nights: Option<MinNights>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rates: Option<Vec<Rate>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fees: Option<Vec<Fee>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub voucher: Option<Voucher>,
+    /// The id of a pool, whose limit, quantity, window and waiting room then bind too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pool: Option<ListingId>,
     /// Seats, units or rooms that one customer may hold or have paid for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub per_customer_limit: Option<Whole<1, MAX_QUANTITY>>,
@@ -129,6 +146,21 @@ impl ListingSpec {
         let cancellation = self.cancellation.clone().unwrap_or_default();
         let has_start = self.starts_at.is_some() || self.kind == ListingKind::Nights;
         CancellationStep::check(&cancellation, has_start)?;
+        check_min_nights(self.min_nights, self.kind)?;
+        let rates = self.rates.clone().unwrap_or_default();
+        Rate::check(&rates, self.kind, has_start)?;
+        let fees = self.fees.clone().unwrap_or_default();
+        Fee::check(&fees)?;
+        self.voucher.iter().try_for_each(|voucher| voucher.check(self.kind))?;
+        if self.voucher.is_some() && !rates.is_empty() {
+            return Err(Refusal::invalid("rates", "a voucher has no rates"));
+        }
+        if self.kind == ListingKind::Pool {
+            self.check_as_pool()?;
+        }
+        // A voucher's id is its code, which a public list would give away.
+        let usual_visibility =
+            if self.voucher.is_some() { Visibility::Unlisted } else { Visibility::Public };
         let hold_limit = self.hold_limit.map(|limit| limit.0);
         let admission = self.admission.as_ref().map(AdmissionSpec::check).transpose();
         let admission = admission.map_err(|refusal| refusal.within("admission"))?;
@@ -144,9 +176,14 @@ impl ListingSpec {
             per_customer_limit: self.per_customer_limit.map(|limit| limit.0),
             admission: admission.unwrap_or_default(),
             early: self.admission.as_ref().map(|admission| admission.early).unwrap_or_default(),
-            visibility: self.visibility,
+            visibility: self.visibility.unwrap_or(usual_visibility),
             display,
             cancellation,
+            min_nights: self.min_nights.map(|nights| nights.0),
+            rates,
+            fees,
+            voucher: self.voucher.clone(),
+            pool: self.pool.clone(),
             deposit_percent: self.deposit_percent.map(|it| it.0).filter(|percent| *percent < 100),
             hold_limit: hold_limit.filter(|limit| *limit != inventory.default_hold_limit()),
         })

@@ -13,8 +13,8 @@ pub struct Summary {
     /// For nights, the lowest night's.
     pub available: u64,
     pub sale: Sale,
-    /// The lowest price on sale, or with `from` and `to` that of one room for the whole stay. Null if
-    /// no seat is left, or a night of the stay is not offered.
+    /// The lowest price on sale, or with `from` and `to` that of one room for the whole stay, before
+    /// rates and fees. Null if no seat is left, or a night of the stay is not offered.
     pub price: Option<Money>,
 }
 

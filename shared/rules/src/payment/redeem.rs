@@ -49,7 +49,7 @@ impl Command for Redeem {
         sale.require(Status::Paid, "redeemed", target.if_match)?;
         sale.require_nothing_due()?;
 
-        let at = position(&sale.lines, &body.line, "line")?;
+        let at = position(sale.lines.len(), &body.line, "line")?;
         let mut passes = sale.passes_of(at);
         let line = &mut sale.lines[at];
         let pick = pick(line, body.seats.as_deref(), body.quantity)?;

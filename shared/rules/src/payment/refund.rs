@@ -22,7 +22,7 @@ use crate::{
     wallet::{Entry, EntryState},
 };
 
-/// With `lines` left out, everything that is left. With `"lines": []`, money alone.
+/// With `lines` left out, everything that is left but a spent voucher. With `"lines": []`, money alone.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RefundRequest {
@@ -105,8 +105,9 @@ impl Command for Refund {
         if sale.has_outdated_change() {
             sale.discard_change(tx, Some(&self.target.caller.customer))?;
         }
+        sale.settle_pools(tx)?;
         let is_last =
-            sale.paid() == 0 || !sale.lots().any(Lot::is_live) && !self.body.names_no_units();
+            sale.paid() == 0 || sale.status == Status::Refunded && !self.body.names_no_units();
         if !is_last {
             sale.require_storable("refund all that is left")?;
         }
@@ -157,7 +158,11 @@ impl Refund {
 
     /// Takes the chosen units from the customer, and returns the money that is owed for them.
     fn take_back(&self, tx: &mut Tx, sale: &mut Reservation) -> Decision<Money> {
-        sale.require(Status::Paid, "refunded", self.target.if_match)?;
+        // A spent voucher outlasts the rest, and can still be refunded by name.
+        let has_voucher_left = sale.status == Status::Refunded && sale.lots().any(Lot::is_live);
+        let status =
+            if has_voucher_left && self.body.lines.is_some() { sale.status } else { Status::Paid };
+        sale.require(status, "refunded", self.target.if_match)?;
         let dispose = |lot: &mut Lot| {
             let restock = self.body.restock.unwrap_or(!lot.redeemed);
             lot.refund = Some(if restock { Disposal::Restocked } else { Disposal::WrittenOff });
@@ -177,7 +182,7 @@ impl Refund {
 
         let parts: Vec<_> = parts.into_iter().map(|(_, part)| part).collect();
         sale.give_back(tx, &parts)?;
-        if !sale.lots().any(Lot::is_live) {
+        if sale.returnable_lots().next().is_none() {
             sale.status = Status::Refunded;
             Ticket::lapse_offer(tx, sale)?;
         }
@@ -262,7 +267,7 @@ impl RefundRequest {
     ) -> Result<Vec<(usize, Line)>, Refusal> {
         let mark = |line: &mut Line, pick: &Pick| line.mark(pick, eligible, &change);
         let Some(requests) = &self.lines else {
-            let all = lines.iter_mut().enumerate();
+            let all = lines.iter_mut().enumerate().filter(|(_, line)| !line.is_spent_voucher());
             return Ok(all.filter_map(|(at, line)| Some((at, mark(line, &Pick::All)?))).collect());
         };
         if requests.len() > lines.len() {
@@ -274,7 +279,7 @@ impl RefundRequest {
         let mut parts = Vec::new();
         for (index, request) in requests.iter().enumerate() {
             let within = |refusal: Refusal| refusal.within(&format!("lines[{index}]"));
-            let at = position(lines, &request.id, "id").map_err(within)?;
+            let at = position(lines.len(), &request.id, "id").map_err(within)?;
             let pick =
                 pick(&lines[at], request.seats.as_deref(), request.quantity).map_err(within)?;
             let gone = || Code::WrongState.because("some of those units are already refunded");

@@ -132,7 +132,7 @@ impl Room {
         }
         self.ration.take_if(|ration| ration.round(now) == LAST_ROUND);
         let sold_out = supply.free == 0;
-        if sold_out || !listing.is_selling(now) {
+        if sold_out || !supply.is_selling {
             let since = self.stopped_since(listing, sold_out);
             let new = Interruption { since, indexed_at: now + INDEX_LAG, sold_out: false };
             let interruption = self.interruption.get_or_insert(new);

@@ -54,7 +54,7 @@ pub struct Pass {
 
 impl Pass {
     pub fn can_sell(&self) -> bool {
-        self.supply.free > 0 && self.listing.is_selling(self.began)
+        self.supply.free > 0 && self.supply.is_selling
     }
 }
 

@@ -103,7 +103,7 @@ impl Scanner {
         tx.prefetch(Key::listing(&listing.id));
         let supply = Supply::read(tx, listing)?;
         let current = Listing::load_fresh(tx, &listing.id)?;
-        if current.version != listing.version || !listing.is_selling(tx.now) {
+        if current.version != listing.version || !supply.is_selling {
             return Ok(Step::Stopped);
         }
         if !self.scan.holds_for(supply) && self.may_have_skipped_a_fit(tx, listing)? {

@@ -33,6 +33,7 @@ pub(super) fn check_wish(
         return Err(Refusal::invalid("line.listing", format!("this is the queue of {id}")).into());
     }
     let want = listing.inventory.want(wish).map_err(|refusal| refusal.within("line"))?;
+    check_terms(listing, wish, &*want).map_err(|refusal| refusal.within("line"))?;
     check_limit(tx, listing, customer, want.quantity())?;
     match check_capacity(tx, id, &*want) {
         Err(Stop::Refused(refusal)) => return Err(refusal.within("line").into()),
@@ -45,10 +46,21 @@ pub(super) fn check_wish(
     Ok(())
 }
 
+fn check_terms(listing: &Listing, wish: &LineRequest, want: &dyn Want) -> Result<(), Refusal> {
+    if !wish.metadata.is_empty() {
+        // A ticket would keep it after staff had erased it from the reservation.
+        let detail = "a wish has no metadata; add it by editing the hold that you are offered";
+        return Err(Refusal::invalid("metadata", detail));
+    }
+    listing.require_rate(wish.rate.as_ref())?;
+    listing.require_min_nights(listing.rate(wish.rate.as_ref()), want.units() / want.quantity())
+}
+
 fn check_limit(tx: &mut Tx, listing: &Listing, customer: &CustomerId, more: u64) -> Decision<()> {
     let Some(limit) = listing.terms.per_customer_limit else { return Ok(()) };
     let mut allowance = Allowance::load(tx, &listing.id, customer)?;
-    Ok(allowance.add(tx, listing, more, None, Some(limit))?)
+    allowance.count(more, None);
+    Ok(allowance.require_within(tx, listing, Some(limit))?)
 }
 
 /// What a customer holds or has bought of a listing.

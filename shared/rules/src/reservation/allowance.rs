@@ -67,16 +67,13 @@ impl Allowance {
         }))
     }
 
-    /// Counts seats, units or rooms, and refuses if they pass `limit`.
-    pub(crate) fn add(
+    /// Refuses if what this decision has counted passes `limit`. `listing` says which stays are over.
+    pub(crate) fn require_within(
         &mut self,
         tx: &Tx,
         listing: &Listing,
-        units: u64,
-        check_out: Option<Night>,
         limit: Option<u64>,
     ) -> Result<(), Refusal> {
-        self.count(units, check_out);
         // A cart may keep what it had under a limit that has since been lowered.
         let mut before = tx.before::<Self>(&self.key()).as_deref().cloned();
         if let Some(tonight) = listing.inventory.first_night(tx.now)? {
@@ -95,16 +92,21 @@ impl Allowance {
         }
     }
 
-    pub(super) fn count(&mut self, units: u64, check_out: Option<Night>) {
+    pub(crate) fn count(&mut self, units: u64, check_out: Option<Night>) {
         self.units += units;
         if let Some(check_out) = check_out {
             *self.stays.entry(check_out).or_default() += units;
         }
     }
 
-    pub(super) fn uncount(&mut self, units: u64) -> Result<(), Refusal> {
+    pub(super) fn uncount(&mut self, units: u64, check_out: Option<Night>) -> Result<(), Refusal> {
         let short = || Refusal::corrupt(format!("{} counts fewer than {units}", self.key()));
         self.units = self.units.checked_sub(units).ok_or_else(short)?;
+        if let Some(check_out) = check_out {
+            let rooms = self.stays.get_mut(&check_out).unwrap_or(&mut self.departed);
+            *rooms = rooms.saturating_sub(units);
+            self.stays.retain(|_, rooms| *rooms > 0);
+        }
         Ok(())
     }
 
@@ -170,13 +172,7 @@ impl Allowance {
     pub(crate) fn subtract(tx: &mut Tx, reservation: &Reservation, line: &Line) -> Decision<()> {
         let key = Key::allowance(&line.listing, &reservation.customer);
         let mut allowance: Self = tx.require(key)?;
-        let units = line.count(|_| true);
-        allowance.uncount(units)?;
-        if let Some((_, check_out)) = line.stay() {
-            let rooms = allowance.stays.get_mut(&check_out).unwrap_or(&mut allowance.departed);
-            *rooms = rooms.saturating_sub(units);
-            allowance.stays.retain(|_, rooms| *rooms > 0);
-        }
+        allowance.uncount(line.count(|_| true), line.stay().map(|(_, check_out)| check_out))?;
         if reservation.pending_change.is_none() {
             allowance.forget_hold(reservation.id);
         }

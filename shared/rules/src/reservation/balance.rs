@@ -5,7 +5,7 @@
 //! is `kept`. That is the price of its live units, plus fees kept, less goodwill.
 
 use super::{Line, PendingChange, Reservation, Status};
-use crate::{Money, price};
+use crate::{Money, is_default, price};
 
 /// Splits `amount` in proportion to `weights`, so that the shares add up exactly. No share exceeds
 /// its weight unless `amount` exceeds their sum. If all are 0, the first takes everything.
@@ -43,7 +43,13 @@ impl Line {
         let refunded_stay = self.stay_of(|lot| !lot.is_live());
         let has_moved = refunded_stay.is_some() && refunded_stay != self.stay();
         let shows_change = self.lots.is_empty() || self.kept > 0 || has_moved;
-        let has_terms = self.deposit_percent.is_some() || self.cancellation.is_some();
+        let has_terms = self.deposit_percent.is_some()
+            || self.cancellation.is_some()
+            || self.rate.is_some()
+            || self.pool.is_some()
+            || self.voucher.is_some()
+            || !self.metadata.is_empty()
+            || self.lots.iter().any(|lot| !is_default(&lot.parts));
         !has_terms && !shows_change && self.waived == 0 && self.refunded <= taken_back
     }
 }

@@ -36,7 +36,8 @@ impl Facet {
     pub fn of(reservation: &Reservation) -> BTreeSet<Self> {
         let lines = reservation.lines.iter();
         let listings = lines.clone().chain(reservation.pending_lines().map(|line| &line.added));
-        let listings = listings.map(|line| Self::Listing(line.listing.clone()));
+        let listings = listings.flat_map(|line| line.pool.iter().chain([&line.listing]));
+        let listings = listings.cloned().map(Self::Listing);
         let arrivals = lines.filter_map(|line| Some(Self::CheckIn(line.stay()?.0)));
         let references = reservation.references().map(Self::reference);
         listings.chain(arrivals).chain(references).chain([Self::All]).collect()

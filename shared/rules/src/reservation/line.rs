@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Allowance, Reservation};
 use crate::{
-    CustomerId, Decision, Id, Key, ListingId, Money, Night, Tx,
+    CustomerId, Decision, Id, Key, Label, ListingId, Metadata, Money, Night, Tx,
     inventory::{self, Lot, Seat},
     is_default,
     listing::Cancellation,
@@ -34,6 +35,30 @@ pub struct Line {
     /// For best available, what was asked, so that a cart edit that asks the same keeps its seats.
     #[serde(default, skip_serializing_if = "is_default")]
     pub asked: Option<Id>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rate: Option<Label>,
+    /// The pool that its units count against, whichever the listing names now.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pool: Option<ListingId>,
+    /// `Some` if its listing is a voucher.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub voucher: Option<VoucherUse>,
+    /// Whether a presale voucher let it in, so that a cart cannot keep it without that voucher.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub presold: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub metadata: Metadata,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum VoucherUse {
+    /// It stands alone, to be used by lines that are added later.
+    Claimed,
+    /// It has discounted or let in other lines. In a sale, that has spent it.
+    Applied,
 }
 
 /// Some of a line's units.
@@ -65,7 +90,29 @@ impl Line {
             cancellation: None,
             deposit_percent: None,
             asked: None,
+            rate: None,
+            pool: None,
+            voucher: None,
+            presold: false,
+            metadata: Metadata::default(),
         }
+    }
+
+    /// In a sale, whether it is a voucher that stays with the customer whatever else goes back.
+    pub fn is_spent_voucher(&self) -> bool {
+        self.voucher == Some(VoucherUse::Applied)
+    }
+
+    /// Whether it is of the same listing as `other`, at the same rate.
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        self.listing == other.listing && self.rate == other.rate
+    }
+
+    /// An upper estimate of what its terms and metadata add to its size.
+    pub(super) fn max_term_bytes(&self) -> usize {
+        let cancellation = if self.cancellation.is_some() { 1000 } else { 0 };
+        let names = 600 * (usize::from(self.rate.is_some()) + usize::from(self.pool.is_some()));
+        cancellation + names + self.metadata.bytes()
     }
 
     /// Every lot that `lines` have of one listing.
@@ -164,9 +211,7 @@ impl Line {
     /// Adds `part` to a lot that differs only in count, or else in place of its emptied `origin`, or
     /// else at the end.
     fn put_back(&mut self, origin: usize, part: &Lot) {
-        let is_twin =
-            |lot: &Lot| lot.unit == part.unit && Lot { count: part.count, ..lot.clone() } == *part;
-        match self.lots.iter().position(is_twin) {
+        match self.lots.iter().position(|lot| lot.is_twin_of(part)) {
             Some(twin) => self.lots[twin].count += part.count,
             None if self.lots[origin].count == 0 => self.lots[origin] = part.clone(),
             None => self.lots.push(part.clone()),
@@ -180,6 +225,7 @@ impl Reservation {
         lines
             .iter()
             .flat_map(|line| line.footprint(&self.customer))
+            .chain(self.pool_footprint())
             .for_each(|key| tx.prefetch(key));
         for line in lines {
             Allowance::subtract(tx, self, line)?;

@@ -13,6 +13,7 @@ mod journal;
 mod line;
 mod passes;
 mod pending;
+mod pools;
 mod refundable;
 
 use std::{
@@ -32,9 +33,10 @@ pub use allowance::Allowance;
 pub use balance::apportion;
 pub use facet::Facet;
 pub use journal::{MAX_PAYMENTS, Method, Outside, Payment, PaymentKind, PaymentStatus, Tender};
-pub use line::{Line, Pick};
+pub use line::{Line, Pick, VoucherUse};
 pub use passes::{MAX_PASSES, Pass, PassState, Passes, Redemption};
 pub use pending::{LineChange, PendingChange};
+pub use pools::{Demand, PoolShare};
 pub use refundable::Refundable;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -157,6 +159,9 @@ pub struct Reservation {
     /// By a line's position. Read them through [`Self::passes_of`], since most are left out.
     #[serde(default, skip_serializing_if = "is_default")]
     pub passes: BTreeMap<usize, Passes>,
+    /// What it has of each pool that its lines have named.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pools: BTreeMap<ListingId, PoolShare>,
 }
 
 impl KeyedRecord for Reservation {
@@ -181,7 +186,8 @@ impl Record for Reservation {
     fn format(&self) -> u64 {
         let dropped_reference = self.dropped.iter().any(|it| matches!(it, Facet::Reference(_)));
         let has_reference = self.reference.is_some() || dropped_reference;
-        if self.priced || has_reference || !self.passes.is_empty() || !self.is_plain_sale() {
+        let has_passes_or_pools = !self.passes.is_empty() || !self.pools.is_empty();
+        if self.priced || has_reference || has_passes_or_pools || !self.is_plain_sale() {
             2
         } else {
             1
@@ -213,20 +219,23 @@ impl Record for Reservation {
     }
 
     fn max_bytes(&self) -> usize {
-        /// A line's cancellation terms at their longest, with the rest of a pending line.
-        const LINE_BYTES: usize = 1000;
-        let pending =
-            self.pending_lines().flat_map(|line| line.added.lots.iter().chain(&line.dropped));
-        let with_terms = self.lines.iter().filter(|line| line.cancellation.is_some()).count();
-        let lines = LINE_BYTES * (with_terms + self.pending_lines().count());
+        /// [`max_bytes_with`] has room for this many lines.
+        const LINES_COVERED: usize = 25;
+        const LINE_BYTES: usize = 400;
+        let pending = || self.pending_lines().map(|line| &line.added);
+        let dropped = self.pending_lines().flat_map(|line| &line.dropped);
+        let lots = self.lots().chain(pending().flat_map(|line| &line.lots)).chain(dropped);
+        let further_lines = self.lines.len().saturating_sub(LINES_COVERED) + pending().count();
+        let terms: usize = self.lines.iter().chain(pending()).map(Line::max_term_bytes).sum();
+        let pools: usize = self.pools.values().map(PoolShare::max_bytes).sum();
         let passes: usize = self.passes.values().map(Passes::max_bytes).sum();
-        max_bytes_with(self.lots().chain(pending)) + lines + passes + self.max_journal_bytes()
+        let lines = max_bytes_with(lots) + LINE_BYTES * further_lines + terms;
+        lines + pools + passes + self.max_journal_bytes()
     }
 }
 
 fn max_bytes_with<'a>(lots: impl IntoIterator<Item = &'a Lot>) -> usize {
-    let seat = |lot: &Lot| lot.unit.seat().map_or(0, |seat| seat.max_bytes());
-    16_384 + lots.into_iter().map(|lot| 100 + seat(lot)).sum::<usize>()
+    16_384 + lots.into_iter().map(Lot::max_bytes).sum::<usize>()
 }
 
 fn too_large_to_store(advice: &str) -> Refusal {
@@ -241,7 +250,13 @@ impl Reservation {
     /// The slots and allowances that count its units.
     pub fn footprint(&self) -> BTreeSet<Key> {
         let lines = self.lines.iter().chain(self.pending_lines().map(|line| &line.added));
-        lines.flat_map(|line| line.footprint(&self.customer)).collect()
+        lines.flat_map(|line| line.footprint(&self.customer)).chain(self.pool_footprint()).collect()
+    }
+
+    /// The live units of a sale, without a spent voucher, which a refund of everything leaves.
+    pub fn returnable_lots(&self) -> impl Iterator<Item = &Lot> {
+        let lines = self.lines.iter().filter(|line| !line.is_spent_voucher());
+        lines.flat_map(|line| &line.lots).filter(|lot| lot.is_live())
     }
 
     pub fn total(&self) -> Money {
@@ -254,7 +269,7 @@ impl Reservation {
             Facet::Listing(listing) => Some(listing),
             _ => None,
         });
-        self.lines.iter().map(|line| &line.listing).chain(dropped).cloned()
+        self.lines.iter().map(|line| &line.listing).chain(self.pools.keys()).chain(dropped).cloned()
     }
 
     pub(crate) fn require(

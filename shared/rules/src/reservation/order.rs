@@ -2,14 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::Line;
 pub use crate::inventory::{LineRequest, Quantity};
 use crate::{
     Code, Refusal,
     inventory::seats::{MAX_SEATS_RESERVED, too_many_seats},
 };
 
-pub const MAX_LINES: usize = 25;
+pub const MAX_LINES: usize = 50;
 
 pub fn check_lines(lines: &[LineRequest]) -> Result<(), Refusal> {
     if lines.is_empty() {
@@ -34,8 +33,18 @@ pub fn check_lines(lines: &[LineRequest]) -> Result<(), Refusal> {
     Ok(())
 }
 
+/// Checks each line's metadata, and puts it in the form in which it is stored.
+pub fn accept_metadata(lines: &mut [LineRequest]) -> Result<(), Refusal> {
+    for (index, line) in lines.iter_mut().enumerate().filter(|(_, it)| !it.metadata.is_empty()) {
+        let field = format!("lines[{index}].metadata");
+        line.metadata = std::mem::take(&mut line.metadata).accept(&field)?;
+        line.metadata.require_64_bits(&field)?;
+    }
+    Ok(())
+}
+
 /// A line's id is its position, counted from 1.
-pub fn position(lines: &[Line], id: &str, field: &str) -> Result<usize, Refusal> {
-    let unknown = || Refusal::invalid(field, format!("line ids run from 1 to {}", lines.len()));
-    (0..lines.len()).find(|index| (index + 1).to_string() == id).ok_or_else(unknown)
+pub fn position(lines: usize, id: &str, field: &str) -> Result<usize, Refusal> {
+    let unknown = || Refusal::invalid(field, format!("line ids run from 1 to {lines}"));
+    (0..lines).find(|index| (index + 1).to_string() == id).ok_or_else(unknown)
 }

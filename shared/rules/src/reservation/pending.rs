@@ -60,11 +60,10 @@ impl LineChange {
             return None;
         }
         let checked_in = line.count(|lot| lot.is_live() && lot.redeemed);
-        let is_twin = |a: &Lot, b: &Lot| Lot { count: b.count, ..a.clone() } == *b;
-        if !inventory::split(&self.dropped, &line.lots, is_twin).1.is_empty() {
+        if !inventory::split(&self.dropped, &line.lots, Lot::is_twin_of).1.is_empty() {
             return None;
         }
-        line.lots = inventory::split(&line.lots, &self.dropped, is_twin).1;
+        line.lots = inventory::split(&line.lots, &self.dropped, Lot::is_twin_of).1;
         for lot in &self.dropped {
             if is_used_up(lot) {
                 line.lots.push(Lot { refund: Some(Disposal::WrittenOff), ..lot.clone() });
@@ -96,6 +95,11 @@ impl LineChange {
         line.lots.retain(|lot| lot.count > 0);
         line.asked = self.added.asked;
         line.cancellation = self.added.cancellation.clone();
+        line.pool = self.added.pool.clone();
+        line.voucher = line.voucher.max(self.added.voucher);
+        if !self.added.metadata.is_empty() {
+            line.metadata = self.added.metadata.clone();
+        }
     }
 }
 
@@ -213,27 +217,28 @@ impl Reservation {
             tx.put(allowance);
         }
         *self = after;
-        Ok(())
+        self.settle_pools(tx)
     }
 
     /// Returns the units that the pending change holds, and gives the money that was paid toward it.
     pub(crate) fn abandon_change(&mut self, tx: &mut Tx) -> Decision<Money> {
         let Some(change) = self.pending_change.take() else { return Ok(0) };
         self.release(tx, &change, change.held())?;
+        self.settle_pools(tx)?;
         Ok(change.paid)
     }
 
     /// Frees `units`, and takes a change that ends out of the customer's allowances.
     fn release(&self, tx: &mut Tx, change: &PendingChange, units: Vec<Line>) -> Decision<()> {
         let keys = units.iter().flat_map(|line| line.footprint(&self.customer));
-        keys.for_each(|key| tx.prefetch(key));
+        keys.chain(self.pool_footprint()).for_each(|key| tx.prefetch(key));
         for line in units {
             inventory::release(tx, &line.listing, &line.lots)?;
         }
         for (_, line) in change.touched() {
             let key = Key::allowance(&line.added.listing, &self.customer);
             let mut allowance: Allowance = tx.require(key)?;
-            allowance.uncount(line.growth())?;
+            allowance.uncount(line.growth(), None)?;
             allowance.forget_hold(self.id);
             tx.put(allowance);
         }

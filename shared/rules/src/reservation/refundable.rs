@@ -12,10 +12,12 @@ pub struct Refundable {
 
 impl Reservation {
     pub fn refundable(&self, now: Time) -> Option<Refundable> {
-        let live = self.lines.iter().filter(|line| line.lots.iter().any(Lot::is_live));
-        let ends = live.map(|line| Some(line.cancellation.as_ref()?.step_at(now)?.1));
+        let returnable =
+            |line: &Line| if line.is_spent_voucher() { Vec::new() } else { line.live_lots() };
+        let units: Vec<_> = self.lines.iter().map(returnable).collect();
+        let lines = self.lines.iter().zip(&units).filter(|(_, lots)| !lots.is_empty());
+        let ends = lines.map(|(line, _)| Some(line.cancellation.as_ref()?.step_at(now)?.1));
         let until = ends.min().flatten().filter(|_| self.status == Status::Paid)?;
-        let units: Vec<_> = self.lines.iter().map(Line::live_lots).collect();
         let fees = self.owners_fees(&units, now).ok()?;
         let relief: Money = self.relief_less(&units, &fees).iter().sum();
         let amount = self.paid_for_booking().saturating_sub(self.owes() - relief);
@@ -31,6 +33,9 @@ impl Reservation {
                 let detail = format!("only staff may take back units of {}: {why}", line.listing);
                 Code::Forbidden.because(detail).with("listing", &line.listing)
             };
+            if line.is_spent_voucher() {
+                return Err(forbidden("the voucher is spent"));
+            }
             let terms = line.cancellation.as_ref();
             let terms = terms.ok_or_else(|| forbidden("they have no cancellation terms"))?;
             let (step, _) =
@@ -38,9 +43,10 @@ impl Reservation {
             if lots.iter().any(|lot| lot.redeemed) {
                 return Err(forbidden("they are redeemed"));
             }
-            fees[index] = step.fee(price::total(lots));
+            let fixed_fees = price::fixed_fees(lots);
+            fees[index] = fixed_fees + step.fee(price::total(lots) - fixed_fees);
         }
-        let live = || self.lots().filter(|lot| lot.is_live());
+        let live = || self.returnable_lots();
         let given_up: u64 = units.iter().flatten().map(|lot| lot.count).sum();
         if self.priced && (1..live().map(|lot| lot.count).sum()).contains(&given_up) {
             let detail = "staff set this booking's price, so its owner can only cancel all of it";

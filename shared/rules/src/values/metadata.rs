@@ -42,6 +42,15 @@ impl Metadata {
         Ok(self)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Its size as it is stored.
+    pub fn bytes(&self) -> usize {
+        if self.is_empty() { 0 } else { Value::Object(self.0.clone()).to_string().len() }
+    }
+
     /// Refuses a number that EventBridge would not take, or that the parser has had to round.
     pub fn require_64_bits(&self, field: &str) -> Result<(), Refusal> {
         fn fits(value: &Value) -> bool {

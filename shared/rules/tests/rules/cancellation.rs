@@ -1,10 +1,6 @@
 //! What the owner may cancel, and what that costs.
 
-use holdfast_rules::{
-    booking::{Reserve, Taker},
-    payment::Refund,
-    reservation::Reservation,
-};
+use holdfast_rules::booking::{Reserve, Taker};
 use serde_json::{Value, json};
 
 use crate::{requests::*, table::*};
@@ -16,10 +12,6 @@ fn with_terms(listing: Value) -> Value {
     let steps = [(48, 0), (24, 30)];
     let steps = steps.map(|(hours, keep)| json!({"hours_before": hours, "keep_percent": keep}));
     with(listing, json!({"cancellation": steps, "starts_at": at(72 * HOUR)}))
-}
-
-fn own_refund(sale: &Reservation, body: Value) -> Refund {
-    Refund { target: target("ana", sale.id), ..refund(sale, body) }
 }
 
 #[test]

@@ -47,6 +47,7 @@ fn every_command_has_the_same_single_effect_after_a_json_round_trip() {
         check(
             &table,
             Annotate {
+                lines: Vec::new(),
                 target: target(STAFF, sale.id),
                 reference: parse(json!("A-1")),
                 keeps_reference: false,

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use holdfast_rules::{
     Caller, Id, Keyed, Metadata, Role, Time,
     booking::{Cancel, Edit, Extend, Order, Reserve, Taker, Target},
+    inventory::Shard,
     listing::{
         Listing,
         revise::{Revision, Step},
@@ -66,6 +67,19 @@ pub fn hotel(rooms: u64) -> Value {
 
 pub fn units(quantity: u64) -> Value {
     json!({"listing": SHOP, "quantity": quantity})
+}
+
+pub fn units_of(listing: &str, quantity: u64) -> Value {
+    json!({"listing": listing, "quantity": quantity})
+}
+
+pub fn at_rate(rate: &str, line: Value) -> Value {
+    with(line, json!({"rate": rate}))
+}
+
+/// Ten codes that give these terms, one for each customer.
+pub fn voucher(terms: Value) -> Value {
+    with(stock(10), json!({"price": 0, "per_customer_limit": 1, "voucher": terms}))
 }
 
 /// Each is a row and a seat, such as `1-3`.
@@ -152,6 +166,10 @@ pub fn refund(sale: &Reservation, body: Value) -> Refund {
     Refund { target: target(STAFF, sale.id), key: new_key(), body: parse(body) }
 }
 
+pub fn own_refund(sale: &Reservation, body: Value) -> Refund {
+    Refund { target: as_owner(sale), ..refund(sale, body) }
+}
+
 /// Redeems from the first line, unless `body` names another.
 pub fn redeem(sale: &Reservation, body: Value) -> Redeem {
     let body = parse(with(json!({"line": "1"}), body));
@@ -184,6 +202,16 @@ impl Table {
     #[track_caller]
     pub fn buy(&mut self, customer: &str, line: Value) -> Reservation {
         self.send(&Reserve { pay: true, ..reserve(customer, &[line]) }).unwrap()
+    }
+
+    pub fn order(&mut self, customer: &str, lines: &[Value]) -> Answer<Reservation> {
+        self.send(&Reserve { pay: true, ..reserve(customer, lines) })
+    }
+
+    /// The units of a stock or pool that are off sale.
+    pub fn taken(&self, listing: &str) -> u64 {
+        let shards = self.all::<Shard>().into_iter().filter(|it| it.listing.as_str() == listing);
+        shards.map(|shard| shard.taken).sum()
     }
 
     pub fn put(&mut self, id: &str, listing: Value) -> Answer<Listing> {

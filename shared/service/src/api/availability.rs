@@ -5,7 +5,7 @@ use std::sync::Arc;
 use holdfast_rules::{
     Code, Id, Item, ListingId, Partition, Time,
     inventory::AvailabilityQuery,
-    listing::{Availability, Listing},
+    listing::{Availability, Listing, within_pool},
 };
 use serde_json::json;
 
@@ -53,7 +53,7 @@ impl Endpoint for GetAvailability {
         let reply = match store.cached_answer::<Reply<Availability>>(cache_key) {
             Some(reply) => Reply::clone(&reply),
             None => {
-                let (availability, began) = read(store, &id, &query).await?;
+                let (availability, began) = read_within_pool(store, &id, &query).await?;
                 let reply = Reply::ok(&availability);
                 let tag = Id::derive(reply.body());
                 let reply = reply.etag(tag).header("cache-control", "public, max-age=1");
@@ -142,13 +142,26 @@ impl Reading {
     }
 }
 
-/// Also says when its reads began. The first query in a second reads only what it needs, and one
-/// that needs more reads everything, so that no further one reads at all.
-async fn read(
+/// Also says when the oldest of its reads began.
+async fn read_within_pool(
     store: &Store,
     id: &ListingId,
     query: &AvailabilityQuery,
 ) -> Result<(Availability, Time), Failure> {
+    let (own, reading) = read(store, id, query).await?;
+    let Some(pool) = &reading.listing.terms.pool else { return Ok((own, reading.began)) };
+    let (pool, of_pool) = read(store, pool, &AvailabilityQuery::default()).await?;
+    let (available, sale) = within_pool(&reading.listing, (own.available, own.sale), &pool);
+    Ok((Availability { available, sale, ..own }, reading.began.min(of_pool.began)))
+}
+
+/// The first query in a second reads only what it needs, and one that needs more reads everything,
+/// so that no further one reads at all.
+pub(super) async fn read(
+    store: &Store,
+    id: &ListingId,
+    query: &AvailabilityQuery,
+) -> Result<(Availability, Arc<Reading>), Failure> {
     let cache_key = Reading::cache_key(id);
     let everything = AvailabilityQuery::default();
     let mut cached = store.cached_answer::<Arc<Reading>>(cache_key).as_deref().cloned();
@@ -156,7 +169,7 @@ async fn read(
         if let Some(reading) = &cached
             && let Some(availability) = reading.answer(query, store.now())?
         {
-            return Ok((availability, reading.began));
+            return Ok((availability, reading.clone()));
         }
         let extent = if cached.is_some() { &everything } else { query };
         let reading = Arc::new(Reading::take(store, id, extent).await?);

@@ -1,11 +1,15 @@
 //! What is left of many listings, in one call.
 
-use std::sync::Arc;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use futures::future::try_join_all;
 use holdfast_rules::{
     Code, Id, Key, Label, ListingId, Night, Partition, Refusal, Time, Whole,
-    listing::{Listing, Summary},
+    inventory::AvailabilityQuery,
+    listing::{Listing, Summary, within_pool},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -13,7 +17,9 @@ use serde_json::json;
 
 use super::{
     Access, Answer, Docs, Endpoint, Header, NoBody, Page, Reply, Request, Route,
-    availability::Reading, examples, page::decode_cursor,
+    availability::{self, Reading},
+    examples,
+    page::decode_cursor,
 };
 use crate::{
     Function,
@@ -128,11 +134,23 @@ async fn read(store: &Store, query: &BrowseQuery) -> Result<(Page<Summary>, Time
     }
 
     let (mut summaries, mut oldest) = (Vec::new(), began);
+    let everything = AvailabilityQuery::default();
     for batch in wanted.chunks(LISTINGS_AT_ONCE) {
+        let pool_ids = BTreeSet::from_iter(batch.iter().flat_map(|(it, _)| &it.terms.pool));
+        let reads: Vec<_> =
+            pool_ids.iter().map(|id| availability::read(store, id, &everything)).collect();
+        let pools = BTreeMap::from_iter(pool_ids.into_iter().zip(try_join_all(reads).await?));
+
         let reads: Vec<_> =
             batch.iter().map(|(listing, _)| Reading::whole(store, listing, began)).collect();
         for ((listing, question), reading) in batch.iter().zip(try_join_all(reads).await?) {
-            summaries.push(listing.summary(question, &reading.slots, store.now())?);
+            let mut summary = listing.summary(question, &reading.slots, store.now())?;
+            if let Some((pool, of_pool)) = listing.terms.pool.as_ref().map(|id| &pools[id]) {
+                (summary.available, summary.sale) =
+                    within_pool(listing, (summary.available, summary.sale), pool);
+                oldest = oldest.min(of_pool.began);
+            }
+            summaries.push(summary);
             oldest = oldest.min(reading.began);
         }
     }

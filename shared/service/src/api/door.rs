@@ -105,7 +105,7 @@ impl Endpoint for Redeem {
             return Ok(Reply::ok(&view).etag(sale.version).replayed(replayed));
         }
         let Done { output: sale, replayed } = outcome.map_err(for_the_door)?;
-        let line = position(&sale.lines, &redeem.body.line, "line")?;
+        let line = position(sale.lines.len(), &redeem.body.line, "line")?;
         Ok(Reply::ok(&RedeemedView::Party(PartyView::of(&sale, line))).replayed(replayed))
     }
 }

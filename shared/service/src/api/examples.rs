@@ -91,7 +91,7 @@ pub fn listed() -> Value {
 }
 
 pub fn line() -> Value {
-    json!({"id": "1", "listing": "gala", "quantity": 1, "seats": [seat()], "amount": 50_000})
+    json!({"id": "1", "listing": "gala", "quantity": 1, "seats": [seat()], "amount": 50_000, "discount": 0, "fees": 0})
 }
 
 pub fn held() -> Value {

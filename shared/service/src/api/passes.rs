@@ -84,7 +84,9 @@ fn issue(request: &Request, id: Id) -> Result<Issue, Failure> {
 fn page(issued: &Issued, query: &PageQuery) -> Result<Page<PassView>, Refusal> {
     let (first_line, first_number) = query.start()?.unwrap_or_default();
     let mut found = Vec::new();
-    for line in first_line..issued.sale.lines.len() {
+    let lines = &issued.sale.lines;
+    // A voucher lets nobody in.
+    for line in (first_line..lines.len()).filter(|line| lines[*line].voucher.is_none()) {
         let passes = issued.sale.passes_of(line);
         let rest = passes.starting_at(if line == first_line { first_number } else { 0 });
         let room = query.limit() + 1 - found.len();

@@ -2,11 +2,11 @@
 
 use holdfast_rules::{
     Caller, Code, CustomerId, Done, Id, Keyed, Metadata, Note, Permission, Price, Refusal, Time,
-    booking::{self, Edit, Order, Taker, Target},
+    booking::{self, Edit, LineNote, Order, Taker, Target},
     is_default,
     reservation::{
         Reservation,
-        order::{LineRequest, MAX_LINES, check_lines},
+        order::{LineRequest, MAX_LINES, accept_metadata, check_lines},
     },
 };
 use schemars::JsonSchema;
@@ -53,6 +53,9 @@ pub struct ReservationPatch {
     /// Replaced whole, so `{}` clears it.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub metadata: Option<Option<Metadata>>,
+    #[serde(default)]
+    #[schemars(length(max = MAX_LINES))]
+    pub lines: Vec<LineNote>,
 }
 
 /// Tells a field that is `null` from one that is left out.
@@ -167,6 +170,7 @@ impl Endpoint for Reserve {
             allowed.map_err(|it| it.at("pay"))?;
         }
         let taker = taker(caller, &body.lines, body.overriding)?.toward(caller, &customer);
+        accept_metadata(&mut body.lines)?;
         body.metadata = body.metadata.accept("metadata")?;
         let key = request.idempotency_key()?;
         let keyed = Keyed::new(&customer, "reserve", &key, &caller.customer, &body);
@@ -256,6 +260,7 @@ impl Endpoint for PatchReservation {
             keeps_reference: body.reference.is_none(),
             reference: body.reference.flatten(),
             metadata: metadata.transpose()?,
+            lines: body.lines,
         };
         Ok(reply(request, &request.app.store.execute(&annotate).await?.output))
     }
@@ -315,7 +320,7 @@ impl Endpoint for ReplaceLines {
     fn docs() -> Docs {
         let description = "A hold needs `If-Match`, and keeps its expiry. A paid reservation needs an \
                            `Idempotency-Key`. A refusal leaves either intact.";
-        let laptop = json!({"id": "2", "listing": "laptop", "quantity": 1, "amount": 10_000});
+        let laptop = json!({"id": "2", "listing": "laptop", "quantity": 1, "amount": 10_000, "discount": 0, "fees": 0});
         let changes = json!({"lines": [examples::line(), laptop], "total": 60_000, "due": 60_000, "version": 2});
         change_docs(description, examples::with(examples::held(), changes))
             .request_headers(&[Header::OPTIONAL_KEY, Header::IF_MATCH])
@@ -341,8 +346,9 @@ impl Endpoint for ReplaceLines {
         _: Nothing,
         body: LinesRequest,
     ) -> Answer<ReservationView> {
-        let LinesRequest { lines, expected_total, pay, overriding } = body;
+        let LinesRequest { mut lines, expected_total, pay, overriding } = body;
         let taker = taker(request.caller()?, &lines, overriding)?;
+        accept_metadata(&mut lines)?;
         let expected_total = expected_total.map(|total| total.0);
         let key = request.optional_key()?.map(Into::into);
         let edit = Edit { target: target(request, id)?, lines, taker, expected_total, key, pay };

@@ -11,7 +11,7 @@ use holdfast_rules::{
     kinds::AnyRecord,
     listing::Claim,
     payment::card::{Purpose, Stage},
-    reservation::{Change, Origin, Reservation, Status},
+    reservation::{Change, Origin, Reservation, Status, VoucherUse},
     ticket::{Ticket, Turn},
 };
 
@@ -55,6 +55,7 @@ const COMMON: &str = "
     hold seats best stock nights mixed offer expired
     refund whole partial money_only of_a_hold
     sale deposit
+    offer rate voucher pool
     revision in_steps
     ticket admitted offered lapsed
     stripe token redirect dashboard_refund dispute
@@ -69,6 +70,7 @@ const RARE: &str = "
     Discard done
     OwnRefund forbidden
     change outdated
+    offer claim claim_used
     Extend hold_expired
     Join invalid_request
     ticket given_back
@@ -104,6 +106,9 @@ impl Coverage {
         }
         for (subject, outcome) in history.journal.steps().iter().filter_map(outcome) {
             coverage.count(subject, &outcome, 1);
+        }
+        for (step, reservation) in history.journal.all::<Reservation>() {
+            offers(step, reservation).for_each(|offer| coverage.count("offer", offer, 1));
         }
         for payment in history.payments.iter().filter(|payment| payment.status == "succeeded") {
             let uses = [
@@ -224,6 +229,20 @@ fn outcome(step: &Step) -> Option<(&'static str, String)> {
         _ => return None,
     };
     Some((subject, outcome.into()))
+}
+
+/// Which of the scene's offers a version of a reservation has taken up.
+fn offers(step: &Step, now: &Reservation) -> impl Iterator<Item = &'static str> {
+    let has = |it: &Reservation, used| it.lines.iter().any(|line| line.voucher == Some(used));
+    let was_claimed = step.was().is_some_and(|was| has(was, VoucherUse::Claimed));
+    let uses = [
+        ("rate", now.lines.iter().any(|line| line.rate.is_some())),
+        ("pool", !now.pools.is_empty()),
+        ("voucher", has(now, VoucherUse::Applied)),
+        ("claim", has(now, VoucherUse::Claimed)),
+        ("claim_used", was_claimed && has(now, VoucherUse::Applied)),
+    ];
+    uses.into_iter().filter(|(_, is_used)| *is_used).map(|(offer, _)| offer)
 }
 
 /// What a write did about a change of a sale.

@@ -10,6 +10,7 @@ mod client;
 mod coverage;
 mod door;
 mod journal;
+mod offers;
 mod scene;
 mod stage;
 mod story;

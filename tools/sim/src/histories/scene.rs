@@ -8,6 +8,7 @@ use fastrand::Rng;
 use holdfast_rules::Time;
 use serde_json::{Value, json};
 
+use super::offers::Offers;
 use crate::Faults;
 
 pub const CUSTOMERS: [&str; 6] = ["ana", "ben", "cho", "dev", "eva", "fay"];
@@ -41,6 +42,7 @@ pub enum Product {
 pub struct Scene {
     pub theme: Theme,
     pub products: Vec<Product>,
+    pub offers: Offers,
     pub customers: &'static [&'static str],
     pub faults: Faults,
     /// For each write: the function dies, and the write lands up to ten seconds later.
@@ -93,6 +95,8 @@ impl Scene {
         if theme == Revisions && one_in(rng, 4) {
             products = vec![pick(rng, &[Arena, Warehouse])];
         }
+        let has_offers = !matches!(theme, Wallets | WaitingRoom | Waitlist) && rng.bool();
+        let offers = if has_offers { Offers::draw(rng) } else { Offers::default() };
         let customers = match theme {
             Wallets => 1,
             WaitingRoom | Waitlist => CUSTOMERS.len(),
@@ -120,6 +124,7 @@ impl Scene {
         Self {
             theme,
             products,
+            offers,
             customers: &CUSTOMERS[..customers],
             faults,
             orphaned_writes,
@@ -159,6 +164,7 @@ impl Scene {
             listing["cancellation"] =
                 json!([{"hours_before": 1, "keep_percent": pick(rng, &[0, 30])}]);
         }
+        self.offers.add_to_listing(rng, product, &mut listing);
         if self.has_queue() {
             let early = pick(rng, &["arrival", "shuffle"]);
             listing["hold_seconds"] = rng.u64(1..=2).into();

@@ -50,6 +50,11 @@ impl Story<'_> {
     }
 
     pub async fn prepare(&self, rng: &mut Rng) {
+        for (id, mut listing) in self.scene.offers.listings() {
+            listing["name"] = self.tag().into();
+            let request = Request::put(format!("/listings/{id}"), listing).key(self.tag());
+            self.clients.send_plainly(Op::PutListing, request).await;
+        }
         for product in &self.scene.products {
             self.clients.send_plainly(Op::PutListing, self.listing(rng, *product)).await;
         }
@@ -221,7 +226,9 @@ impl Story<'_> {
         let mut products = self.scene.products.clone();
         rng.shuffle(&mut products);
         products.truncate(rng.usize(1..=products.len()));
-        products.into_iter().map(|product| product.line(rng)).collect()
+        let mut lines = products.into_iter().map(|product| product.line(rng)).collect();
+        self.scene.offers.add_to_order(rng, &mut lines);
+        lines
     }
 
     /// Other lines altogether, or one more of a listing beside those that the sale has.
@@ -229,7 +236,7 @@ impl Story<'_> {
         let mut lines = self.lines(rng);
         let first = &known["lines"][0];
         if rng.bool() && first["seats"].is_null() {
-            let fields = ["id", "listing", "quantity", "check_in", "check_out"];
+            let fields = ["id", "listing", "rate", "quantity", "check_in", "check_out"];
             let present = fields.into_iter().filter(|field| !first[field].is_null());
             lines.push(present.map(|field| (field, first[field].clone())).collect());
         }

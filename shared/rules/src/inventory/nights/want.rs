@@ -48,6 +48,10 @@ impl Want for Stay {
         self.rooms * self.check_in.nights_until(self.check_out) as u64
     }
 
+    fn check_in(&self) -> Option<Night> {
+        Some(self.check_in)
+    }
+
     fn check_out(&self) -> Option<Night> {
         Some(self.check_out)
     }

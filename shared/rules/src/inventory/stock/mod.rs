@@ -27,6 +27,10 @@ impl Stock {
     pub fn partitions(&self, listing: &ListingId) -> Vec<Partition> {
         Partition::shards(listing, self.shards)
     }
+
+    pub fn wanted(&self, quantity: u64) -> impl Want + use<> {
+        want::StockWanted { stock: self.clone(), quantity, packed: false }
+    }
 }
 
 impl InventoryKind for Stock {
@@ -50,7 +54,7 @@ impl InventoryKind for Stock {
         line.allow_only(&["quantity"], "for stock")?;
         let Whole(quantity) =
             line.quantity.ok_or_else(|| line.needs(ListingKind::Stock, "quantity"))?;
-        Ok(Box::new(want::StockWanted { stock: self.clone(), quantity }))
+        Ok(Box::new(self.wanted(quantity)))
     }
 
     fn describe(&self) -> InventorySpec {

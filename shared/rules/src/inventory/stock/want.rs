@@ -11,6 +11,8 @@ use crate::{
 pub(super) struct StockWanted {
     pub stock: Stock,
     pub quantity: u64,
+    /// Whether it reads every shard, to take from as few as it can.
+    pub packed: bool,
 }
 
 impl Want for StockWanted {
@@ -25,13 +27,14 @@ impl Want for StockWanted {
         listing: &ListingId,
         privilege: Privilege,
     ) -> Decision<Vec<Allocation>> {
-        let Self { ref stock, quantity } = *self;
+        let Self { ref stock, quantity, packed } = *self;
         let groups = stock.partitions(listing);
         let held = privilege.held.iter().filter_map(|lot| match lot.unit {
             Unit::Shard(number) => Some(number),
             _ => None,
         });
-        for mut numbers in [held.collect(), probes(tx, listing, stock, &groups, quantity)] {
+        let tries = [held.collect(), probes(tx, listing, stock, &groups, quantity)];
+        for mut numbers in tries.into_iter().filter(|_| !packed) {
             numbers.sort_unstable();
             numbers.dedup();
             numbers.iter().for_each(|number| tx.prefetch(Key::shard(listing, *number)));
@@ -55,7 +58,7 @@ impl Want for StockWanted {
     }
 
     fn check_capacity(&self, _: &mut Tx, listing: &ListingId, max_slots: usize) -> Decision<()> {
-        let Self { ref stock, quantity } = *self;
+        let Self { ref stock, quantity, .. } = *self;
         if quantity > stock.quantity {
             let detail =
                 format!("{listing} has {} in all, and {quantity} were asked for", stock.quantity);
@@ -68,6 +71,10 @@ impl Want for StockWanted {
             return Err(Code::TooLarge.because(detail).at("quantity").into());
         }
         Ok(())
+    }
+
+    fn pack(&mut self) {
+        self.packed = true;
     }
 }
 

@@ -273,7 +273,8 @@ fn is_change(asked: &Value, sale: &Reservation) -> bool {
         let fits = |line: &Line| is_order(&json!([asked]), std::slice::from_ref(line));
         lines.iter().position(fits).map(|found| lines.remove(found)).is_some()
     };
-    asked.iter().all(&mut take) && lines.is_empty()
+    // A spent voucher stays, whether or not it is named.
+    asked.iter().all(&mut take) && lines.iter().all(Line::is_spent_voucher)
 }
 
 /// Whether `lines` hold just what was `asked`.
@@ -286,6 +287,7 @@ fn is_order(asked: &Value, lines: &[Line]) -> bool {
         };
         units
             && asked["listing"] == line.listing.as_str()
+            && asked["rate"] == json!(line.rate)
             && (&asked["check_in"], &asked["check_out"]) == (&json!(check_in), &json!(check_out))
     };
     asked

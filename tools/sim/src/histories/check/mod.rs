@@ -6,6 +6,7 @@ mod effects;
 mod events;
 mod listings;
 mod money;
+mod offers;
 mod passes;
 mod queues;
 mod scarcity;
@@ -45,6 +46,7 @@ pub fn all(history: &History) -> Vec<Violation> {
         cards::check,
         money::check,
         passes::check,
+        offers::check,
         events::check,
     ];
     checks.into_iter().for_each(|check| check(history, &mut verdict));

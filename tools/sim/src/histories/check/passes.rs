@@ -123,7 +123,8 @@ fn status(state: &PassState) -> &'static str {
 
 /// Those on the first page.
 fn statuses(sale: &Reservation) -> Value {
-    let lines = Vec::from_iter((0..sale.lines.len()).map(|line| sale.passes_of(line)));
+    let admitting = (0..sale.lines.len()).filter(|line| sale.lines[*line].voucher.is_none());
+    let lines = Vec::from_iter(admitting.map(|line| sale.passes_of(line)));
     let passes = lines.iter().filter(|_| sale.is_sale()).flat_map(|line| line.starting_at(0));
     passes.take(50).map(|pass| status(&pass.state)).collect()
 }

@@ -14,6 +14,7 @@ use crate::histories::{
     History,
     client::{Exchange, Op, Operation},
     journal::Journal,
+    offers::{POOL, VOUCHER},
 };
 
 /// How old a function's idea of a listing may be, and under a stampede its idea of the slots.
@@ -46,8 +47,12 @@ pub fn check(history: &History, verdict: &mut Verdict) {
         let lines: Vec<LineRequest> =
             serde_json::from_value(operation.body["lines"].clone()).expect("lines");
         let named = lines.iter().filter(|line| response.body["listing"] == line.listing.as_str());
-        let short =
-            named.clone().any(|line| !window.had_room_for(&with_rivals(line, named.clone())));
+        let short = match response.body["listing"] == POOL {
+            true => !window.pool_had_room_for(&lines),
+            false => {
+                named.clone().any(|line| !window.had_room_for(&with_rivals(line, named.clone())))
+            }
+        };
         verdict.require(short, "unavailable means taken", || {
             format!("{operation}: {} at {}", response.body, answered.at)
         });
@@ -143,6 +148,20 @@ impl Window<'_> {
                 _ => runs.any(|run| run >= quantity),
             }
         }
+    }
+
+    /// Whether the pool had room for all of an order throughout, whatever the taker had of it.
+    fn pool_had_room_for(&self, lines: &[LineRequest]) -> bool {
+        let size = |line: &LineRequest| match &line.seats {
+            Some(seats) => seats.len() as u64,
+            None => line.quantity.map_or(1, |quantity| quantity.0),
+        };
+        let pooled =
+            lines.iter().filter(|it| it.check_in.is_none() && it.listing.as_str() != VOUCHER);
+        let shards = self.journal.ending().filter_map(|step| step.get::<Shard>());
+        let shards = shards.filter(|shard| shard.listing.as_str() == POOL);
+        let free = shards.map(|shard| self.free(&shard.listing, &Unit::Shard(shard.number), false));
+        free.sum::<u64>() >= pooled.map(size).sum()
     }
 
     /// The lengths of the stretches of a row that were always free, untagged and without an aisle.

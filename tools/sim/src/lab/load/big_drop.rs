@@ -5,7 +5,7 @@ use std::{cell::RefCell, collections::HashSet, time::Duration};
 use futures::future::join;
 use holdfast_rules::Time;
 use holdfast_shared::Function;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::{Run, SECOND};
@@ -33,7 +33,7 @@ struct Sale {
 /// The answers' bodies are dropped, since there are so many.
 async fn sell(
     world: &World,
-    listing: &str,
+    order: impl Fn(u32) -> Request,
     rate: u32,
     seconds: u32,
     sale: &RefCell<Sale>,
@@ -43,8 +43,7 @@ async fn sell(
         let start = Instant::now();
         for customer in 0..rate * seconds {
             sleep_until(start + SECOND * customer / rate).await;
-            let (client, hold, answered) =
-                (world.clone(), one_of(listing, customer), answered.clone());
+            let (client, hold, answered) = (world.clone(), order(customer), answered.clone());
             tokio::spawn(async move { answered.send(client.send(&hold).await).ok() });
         }
     };
@@ -92,9 +91,41 @@ async fn watch(world: &World, listing: &str, sale: &RefCell<Sale>) -> (Duration,
 
 pub async fn big_drop(run: &mut Run) {
     let (world, id) = (run.world.clone(), run.name("drop"));
-    let rate = run.plan.rate.unwrap_or(run.plan.table.pick(400, 3_000));
-    let seconds = run.plan.seconds.unwrap_or(60);
     ask(&world, put_listing(&id, stock(STOCK))).await;
+    let rate = run.plan.table.pick(400, 3_000);
+    let held = drive(run, &id, rate, |customer| one_of(&id, customer)).await;
+    run.judge_table(unit_errors(&world, &id, STOCK - held).await);
+}
+
+/// Every order also takes a unit from one pool and uses one voucher, neither of which may get hot.
+pub async fn shared_drop(run: &mut Run) {
+    const UNITS: usize = 1_000_000;
+    let world = run.world.clone();
+    let [id, pool, code] = ["drop", "pool", "code"].map(|stem| run.name(stem));
+    let terms =
+        json!({"kind": "pool", "name": "All sizes", "quantity": UNITS, "per_customer_limit": 1});
+    run.put_listing(&pool, terms).await;
+    run.put_listing(&id, super::stock(UNITS as u64, json!({"price": 1000, "pool": pool}))).await;
+    let terms = json!({"price": 0, "per_customer_limit": 1, "voucher": {"percent_off": 10}});
+    run.put_listing(&code, super::stock(UNITS as u64, terms)).await;
+
+    let lines = [&id, &code].map(|listing| json!({"listing": listing, "quantity": 1}));
+    let order = json!({"lines": lines, "expected_total": 900});
+    let hold =
+        |customer: u32| Request::post("/reservations", &order).by(customer.to_string()).key("hold");
+    let held = drive(run, &pool, 2_000, hold).await;
+    let mut wrong = 0;
+    for listing in [&id, &pool, &code] {
+        wrong += unit_errors(&world, listing, UNITS - held).await;
+    }
+    run.judge_table(wrong);
+}
+
+/// Sends an order for each customer, judges how that went, and says how many were held.
+async fn drive(run: &mut Run, id: &str, usual_rate: u32, order: impl Fn(u32) -> Request) -> usize {
+    let world = run.world.clone();
+    let rate = run.plan.rate.unwrap_or(usual_rate);
+    let seconds = run.plan.seconds.unwrap_or(60);
     warm(&world, Function::Reserve, rate as usize / 5).await;
     sleep(REST).await;
 
@@ -102,7 +133,7 @@ pub async fn big_drop(run: &mut Run) {
     let watched = async |world: &World| {
         let responses;
         (responses, lags) =
-            join(sell(world, &id, rate, seconds, &sale), watch(world, &id, &sale)).await;
+            join(sell(world, order, rate, seconds, &sale), watch(world, id, &sale)).await;
         responses
     };
     let holds = run.measure("holds", watched).await;
@@ -120,5 +151,5 @@ pub async fn big_drop(run: &mut Run) {
     run.judge_time("search is under 10 s behind", search_lag, MOST_LAG);
     run.judge_time("events are under 10 s behind", event_lag, MOST_LAG);
     sleep(REST).await;
-    run.judge_table(unit_errors(&world, &id, STOCK - holds.row.succeeded).await);
+    holds.row.succeeded
 }

@@ -33,6 +33,7 @@ pub const ALL: &[Scenario] = &[
     Scenario::new("slow-table", "The same, while every call is five times slower", |plan| play(plan, overload::slow_table)),
     Scenario::new("busy-hotel", "Year-long changes in a hotel that sells 120 stays a second", |plan| play(plan, busy_hotel::busy_hotel)),
     Scenario::new("big-drop", "One large stock listing under steady load, with search and events", |plan| play(plan, big_drop::big_drop)),
+    large("shared-drop", "Every order uses one pool and one voucher, under steady load", |plan| play(plan, big_drop::shared_drop)),
     large("million", "One listing of a million units, under steady load", |plan| play(plan, inventory::million)),
     large("flood", "3,000 charges at once on one wallet, past Lambda's cap", |plan| play(plan, wallets::flood)),
     large("rush", "10,000 customers rush 50 laptops within a second", |plan| play(plan, inventory::rush)),
