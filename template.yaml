@@ -499,7 +499,7 @@ Resources:
       BuildProperties: {Binary: settle}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-settle
-      Description: Serves waiting rooms and waitlists
+      Description: Serves waiting rooms and waitlists, and refunds cancelled listings
       Timeout: 60
       ReservedConcurrentExecutions: !If [ReservesWorkers, !Ref WorkerConcurrency, !Ref "AWS::NoValue"]
       Role: !GetAtt SettleRole.Arn

@@ -96,8 +96,7 @@ async fn stage(
 /// Sends an example about a hold. If a hold is the wrong state for it, sends it about a sale.
 async fn send(document: &Value, operation: Operation, example: &str, body: &Value) -> Reply {
     let route = operation.route();
-    // The header is optional in the document, since only a hold's edit needs it.
-    let needs_version = operation == Operation::ReplaceLines;
+    let needs_version = matches!(operation, Operation::ReplaceLines | Operation::CancelListing);
     let attempt = async |paid| {
         let stack = Stack::start().await;
         let mut path = route.path_with(&stage(&stack, document, operation, example, paid).await);

@@ -74,6 +74,9 @@ def aim_path(case: Any, operation: str) -> None:
     elif operation == "patch_listing":
         # A change such as a pause would spoil the listings that other operations need.
         case.path_parameters = {"id": "patched"}
+    elif operation == "cancel_listing":
+        case.path_parameters = {"id": uuid.uuid4().hex}
+        send("PUT", f"/listings/{case.path_parameters['id']}", STOCK | {"name": "Cancelled"})
     elif case.path.startswith("/listings/") and operation != "put_listing":
         case.path_parameters = {"id": dice.choice(list(LISTINGS))}
     elif case.path.startswith("/wallets/"):
@@ -116,7 +119,7 @@ def before_call(context: Any, case: Any, kwargs: Json) -> None:
     for name, value in (("Idempotency-Key", uuid.uuid4().hex), ("If-Match", "*")):
         if name in case.headers:
             case.headers[name] = value
-    if operation == "replace_lines":
+    if operation in ("replace_lines", "cancel_listing"):
         case.headers["If-Match"] = '"1"'
 
 

@@ -3,6 +3,7 @@
 mod bad_input;
 mod best_seats;
 mod browse;
+mod cancelled_listings;
 mod carts;
 mod changes;
 mod forgetting;

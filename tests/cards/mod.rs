@@ -1,6 +1,7 @@
 //! The card saga, in the simulator.
 
 mod books;
+mod cancelled_listings;
 mod crashes;
 mod outside;
 mod payments;

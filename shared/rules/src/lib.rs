@@ -27,6 +27,7 @@ pub mod report;
 pub mod takings;
 
 pub mod pass;
+pub mod listing_cancellation;
 
 pub mod command;
 

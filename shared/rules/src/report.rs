@@ -85,8 +85,12 @@ impl SearchRow {
     /// The partitions of the `list` index that hold a facet's rows, in one status or in any.
     pub fn partitions(facet: &Facet, status: Option<Status>) -> Vec<Partition> {
         let statuses = status.map_or(Status::ALL.to_vec(), |status| vec![status]);
-        let parts = |status: Status| (0..SPREAD).map(move |n| partition(facet, status.name(), n));
+        let parts = |status| (0..SPREAD).map(move |part| Self::partition(facet, status, part));
         statuses.into_iter().flat_map(parts).collect()
+    }
+
+    pub(crate) fn partition(facet: &Facet, status: Status, part: u64) -> Partition {
+        partition(facet, status.name(), part)
     }
 
     /// With no facet, it leads nowhere.

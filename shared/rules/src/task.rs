@@ -25,6 +25,7 @@ pub enum Task {
     },
     ServeQueue(ListingId),
     DriveCard(Id),
+    ContinueCancellation(ListingId),
 }
 
 impl Task {
@@ -35,7 +36,9 @@ impl Task {
             return Vec::new();
         }
         match AnyRecord::of(item) {
-            Entry(_) | QueueState(_) => Self::when_due(item).into_iter().collect(),
+            Entry(_) | QueueState(_) | ListingCancellation(_) => {
+                Self::when_due(item).into_iter().collect()
+            }
             Ticket(ticket) => vec![Self::WakeQueue(ticket.listing.clone())],
             Listing(listing) => vec![Self::WakeQueue(listing.id.clone())],
             Reservation(changed) => changed.listings_touched().map(Self::WakeQueue).collect(),
@@ -61,6 +64,7 @@ impl Task {
             }
             QueueState(state) => Self::ServeQueue(state.listing.clone()),
             CardPayment(payment) => Self::DriveCard(payment.id),
+            ListingCancellation(it) => Self::ContinueCancellation(it.listing.clone()),
             Wallet(_) | Allowance(_) | Listing(_) | Claim(_) | PatchMarker(_) | Row(_)
             | Shard(_) | Month(_) | SearchRow(_) | SalesCounter(_) | Currency(_) | Lease(_)
             | InboxEntry(_) | Placeholder(_) | TakingsCounter(_) | Counted(_) | PassKey(_) => {

@@ -161,7 +161,7 @@ impl Edit {
         draft.apply_voucher(lines.iter_mut().map(|line| &mut line.added).collect())?;
         if !self.target.caller.has_over(&sale.customer, Permission::Refund) {
             let dropped: Vec<_> = lines.iter().map(|line| line.dropped.clone()).collect();
-            let fees = sale.owners_fees(&dropped, tx.now)?;
+            let fees = sale.unless_cancelled(tx, sale.owners_fees(&dropped, tx.now)?)?;
             lines.iter_mut().zip(fees).for_each(|(line, fee)| line.fee = fee);
         }
         let is_added = |listing: &&Arc<Listing>| {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Order, Taker, Target};
 use crate::{
-    Code, Command, Decision, Done, Id, Money, Permission, Refusal, Stop, Time, Tx, defer_load,
+    Code, Command, CustomerId, Decision, Done, Id, Money, Permission, Refusal, Stop, Time, Tx, defer_load,
     inventory::{self, LineRequest},
     listing::{Listing, spec::MAX_HOLD_SECONDS},
     reservation::{Change, Line, Origin, Reservation, Status},
@@ -94,7 +94,7 @@ impl Edit {
         cart.request_hashes.record(hash);
         let order = self.order(&cart, self.lines.clone());
         let cart = order.with_final_refusal(tx, |tx| replace_lines(tx, cart, &order))?;
-        self.save(tx, cart).map(Done::new)
+        cart.save_edited(tx, &self.target.caller.customer).map(Done::new)
     }
 
     pub(super) fn order(&self, reservation: &Reservation, lines: Vec<LineRequest>) -> Order {
@@ -106,14 +106,16 @@ impl Edit {
     fn taker(&self, reservation: &Reservation) -> Taker {
         self.taker.toward(&self.target.caller, &reservation.customer)
     }
+}
 
+impl Reservation {
     /// Money already paid stays with the cart. It may now be too much, or enough for the deposit.
-    fn save(&self, tx: &mut Tx, mut cart: Reservation) -> Decision<Reservation> {
-        let Some((tender, _)) = cart.unreturned().into_iter().next() else {
-            return Ok(cart.save(tx, Change::Changed));
+    pub(crate) fn save_edited(mut self, tx: &mut Tx, by: &CustomerId) -> Decision<Self> {
+        let Some((tender, _)) = self.unreturned().into_iter().next() else {
+            return Ok(self.save(tx, Change::Changed));
         };
-        cart.repay_excess(tx, Some(&self.target.caller.customer))?;
-        Ok(cart.save_after_payment(tx, tender))
+        self.repay_excess(tx, Some(by))?;
+        Ok(self.save_after_payment(tx, tender))
     }
 }
 

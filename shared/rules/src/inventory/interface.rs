@@ -65,6 +65,9 @@ pub trait InventoryKind {
     /// How many units are free, and a digest that changes whenever what could be taken does.
     fn supply(&self, tx: &mut Tx, listing: &ListingId, read: Read) -> Decision<(u64, Id)>;
 
+    /// Whether its slots, read afresh, count any unit as taken.
+    fn has_taken_units(&self, tx: &mut Tx, listing: &ListingId) -> Decision<bool>;
+
     /// The edits that put back on sale what an unfinished change has taken off it. Here and below,
     /// `shards` is the highest [`Layout::shards`] of any change so far, published or not.
     fn undo_edits(&self, tx: &mut Tx, listing: &ListingId, shards: u64) -> Decision<Vec<SlotEdit>>;

@@ -44,6 +44,7 @@ fn spec(listing: &Listing, inventory: InventorySpec) -> ListingSpec {
     ListingSpec {
         id: Some(listing.id.clone()),
         version: Some(listing.version),
+        cancelled_at: listing.cancelled_at,
         kind: listing.inventory.kind(),
         sections,
         price,

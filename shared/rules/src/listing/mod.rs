@@ -55,6 +55,9 @@ pub struct Listing {
     /// An unfinished change will pause the sale, which has therefore stopped already.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pausing: bool,
+    /// No change clears it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cancelled_at: Option<Time>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -139,6 +142,7 @@ pub enum Sale {
     Scheduled,
     Paused,
     Closed,
+    Cancelled,
 }
 
 impl Kind for Listing {
@@ -152,7 +156,8 @@ impl Record for Listing {
 
     fn format(&self) -> u64 {
         let is_pool = self.inventory.kind() == ListingKind::Pool;
-        if self.terms.fit_format_1() && !self.pausing && !is_pool { 1 } else { 2 }
+        let is_stopped = self.pausing || self.is_cancelled();
+        if self.terms.fit_format_1() && !is_stopped && !is_pool { 1 } else { 2 }
     }
 
     fn listed(&self) -> Option<Key> {
@@ -179,7 +184,7 @@ impl Listing {
         Ok(tx.get(Key::listing(id))?.ok_or_else(|| Self::missing(id))?)
     }
 
-    fn missing(id: &ListingId) -> Refusal {
+    pub(crate) fn missing(id: &ListingId) -> Refusal {
         Code::NotFound.because(format!("there is no listing {id}")).with("listing", id)
     }
 
@@ -216,7 +221,9 @@ impl Listing {
     }
 
     pub fn sale(&self, now: Time) -> Sale {
-        if self.require_not_closed(now).is_err() {
+        if self.is_cancelled() {
+            Sale::Cancelled
+        } else if self.require_not_closed(now).is_err() {
             Sale::Closed
         } else if self.is_paused() {
             Sale::Paused
@@ -234,6 +241,10 @@ impl Listing {
 
     pub fn is_paused(&self) -> bool {
         self.terms.paused || self.pausing
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.cancelled_at.is_some()
     }
 
     pub fn has_queue(&self) -> bool {
@@ -267,6 +278,7 @@ impl Listing {
     }
 
     pub fn require_not_closed(&self, now: Time) -> Result<(), Refusal> {
+        self.require_not_cancelled()?;
         match self.closes_at().filter(|closes_at| *closes_at <= now) {
             Some(at) => Err(self.not_on_sale(&format!("closed at {at}")).with("closes_at", at)),
             None => Ok(()),
@@ -274,18 +286,26 @@ impl Listing {
     }
 
     pub fn require_on_sale(&self, now: Time) -> Result<(), Refusal> {
+        self.require_not_closed(now)?;
         if let Some(at) = self.opens_after(now) {
             return Err(self.not_on_sale(&format!("opens at {at}")).with("opens_at", at));
         }
-        self.require_not_closed(now)?;
         self.require_not_paused()
     }
 
     pub fn require_not_paused(&self) -> Result<(), Refusal> {
+        self.require_not_cancelled()?;
         if self.is_paused() {
             return Err(self.not_on_sale("is paused"));
         }
         Ok(())
+    }
+
+    fn require_not_cancelled(&self) -> Result<(), Refusal> {
+        match self.cancelled_at {
+            Some(at) => Err(self.not_on_sale("is cancelled").with("cancelled_at", at)),
+            None => Ok(()),
+        }
     }
 
     fn not_on_sale(&self, why: &str) -> Refusal {

@@ -53,7 +53,7 @@ impl JsonSchema for TermsSchema {
         let mut listing = ListingSpec::json_schema(generator).to_value();
         let mut terms = Map::new();
         for (name, term) in listing["properties"].as_object_mut().into_iter().flatten() {
-            if ["id", "version", "kind", "sections", "calendar"].contains(&name.as_str()) {
+            if ["id", "version", "cancelled_at", "kind", "sections", "calendar"].contains(&name.as_str()) {
                 continue;
             }
             let default = term.as_object_mut().and_then(|term| term.remove("default"));
@@ -112,6 +112,10 @@ impl ListingPatch {
         if self.terms.contains_key("sections") {
             let detail = "a seat plan is replaced with PUT; a PATCH takes block and unblock";
             return Err(Refusal::invalid("sections", detail));
+        }
+        if self.terms.contains_key("cancelled_at") {
+            let detail = "only POST /listings/{id}/cancel sets cancelled_at, and nothing clears it";
+            return Err(Refusal::invalid("cancelled_at", detail));
         }
         if self.terms.contains_key("quantity") && self.quantity_change.is_some() {
             return Err(Refusal::invalid(

@@ -181,6 +181,7 @@ impl Revision {
             request_hashes,
             revised_at: current.is_some().then_some(tx.now),
             terms: self.terms_after(current.as_ref()),
+            cancelled_at: current.as_ref().and_then(|listing| listing.cancelled_at),
             secret: current.map_or_else(|| tx.random_id("secret"), |listing| listing.secret),
             inventory: self.layout.inventory(claim.shards),
             pausing: false,

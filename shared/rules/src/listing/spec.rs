@@ -29,6 +29,9 @@ pub struct ListingSpec {
     /// Set by the server. To guard a change, send it as `If-Match`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<u64>,
+    /// Set by the server, once the listing is cancelled.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cancelled_at: Option<Time>,
     pub kind: ListingKind,
     pub name: Note,
 

@@ -11,7 +11,7 @@ pub(crate) use self::redeem::already_redeemed;
 pub use self::{
     pay::{Part, Pay},
     redeem::{Redeem, RedeemRequest},
-    refund::{Refund, RefundRequest, Refunded},
+    refund::{Refund, RefundLine, RefundRequest, Refunded},
 };
 use crate::{Decision, Done, Keyed, Record, Tx, reservation::Reservation, wallet::Entry};
 

@@ -175,7 +175,8 @@ impl Refund {
         let amount = if self.is_by_staff(sale) {
             self.body.let_off(sale, &units)?
         } else {
-            let relief = before.relief_less(&units, &before.owners_fees(&units, tx.now)?);
+            let fees = before.unless_cancelled(tx, before.owners_fees(&units, tx.now)?)?;
+            let relief = before.relief_less(&units, &fees);
             sale.waive(relief.iter().sum(), &relief);
             sale.overpaid()
         };

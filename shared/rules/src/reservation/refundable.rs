@@ -1,7 +1,7 @@
 //! What its owner may give up of a sale, and at which fee.
 
 use super::{Line, Reservation, Status, apportion};
-use crate::{Code, Money, Refusal, Time, inventory::Lot, price};
+use crate::{Code, Decision, Money, Refusal, Time, Tx, inventory::Lot, listing::Listing, price};
 
 /// What the owner gets for cancelling all that is left, and until when.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -55,6 +55,16 @@ impl Reservation {
         // Fees are kept out of what was paid, so a cancelled booking never has anything due.
         let most = (self.paid_for_booking() + price::total(live())).saturating_sub(self.owes());
         Ok(apportion(most.min(fees.iter().sum()), &fees))
+    }
+
+    /// Keeps no fee for a cancelled listing, whose refund the owner has only got ahead of.
+    pub(crate) fn unless_cancelled(&self, tx: &mut Tx, mut fees: Vec<Money>) -> Decision<Vec<Money>> {
+        for (line, fee) in self.lines.iter().zip(&mut fees).filter(|(_, fee)| **fee > 0) {
+            if Listing::load(tx, &line.listing)?.is_cancelled() {
+                *fee = 0;
+            }
+        }
+        Ok(fees)
     }
 
     /// By how much each line would owe less without these `units` of it, if `fees` are kept.

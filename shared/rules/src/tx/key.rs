@@ -117,6 +117,10 @@ impl Key {
         Self::alone(&[&"claim", listing])
     }
 
+    pub fn cancellation(listing: &ListingId) -> Self {
+        Self::alone(&[&"cancellation", listing])
+    }
+
     pub fn patch(id: Id) -> Self {
         Self::alone(&[&"patch", &id])
     }

@@ -25,6 +25,8 @@ pub enum Permission {
     /// Read drafts, unlisted listings and their metadata.
     ReadListings,
     ChangeListings,
+    /// Stop a sale for good, and refund all of it.
+    CancelListings,
     ReadSales,
     /// Use the other permissions on one's own wallet and reservations too.
     ServeSelf,
@@ -60,6 +62,7 @@ pub const ROLES: &[Role] = {
                 Refund,
                 ReadListings,
                 ChangeListings,
+                CancelListings,
                 ReadSales,
                 ServeSelf,
             ],

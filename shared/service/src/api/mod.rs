@@ -12,6 +12,7 @@ pub mod wallets;
 
 mod browse;
 mod caller;
+mod cancel_listing;
 mod cards;
 mod docs;
 mod door;

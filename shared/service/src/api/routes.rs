@@ -32,6 +32,7 @@ endpoints! {
 
     listings::PutListing,
     patch::PatchListing,
+    cancel_listing::CancelListing,
     listings::ListListings,
     listings::GetListing,
     listings::ListStaffListings,

@@ -5,6 +5,7 @@ use holdfast_rules::{
     defer_load,
     inventory::Lot,
     listing::Listing,
+    listing_cancellation::{ListingCancellation, Progress},
     report::{Sales, SearchRow},
     reservation::{Facet, Line, Reservation, Status},
 };
@@ -51,6 +52,9 @@ pub struct SalesView {
     /// Paid, less refunded.
     pub revenue: i128,
     pub currency: String,
+    /// Only once the listing is cancelled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cancellation: Option<Progress>,
 }
 
 impl SearchQuery {
@@ -170,10 +174,12 @@ impl Endpoint for GetSales {
     ) -> Answer<SalesView> {
         let read = |tx: &mut Tx| {
             defer_load(Listing::load(tx, &listing))?;
-            Sales::load(tx, &listing)
+            tx.prefetch(Key::cancellation(&listing));
+            let sales = Sales::load(tx, &listing)?;
+            Ok((sales, ListingCancellation::load(tx, &listing)?.map(|it| it.progress)))
         };
-        let Sales { held, sold, revenue } = request.app.store.run(read).await?;
+        let (Sales { held, sold, revenue }, cancellation) = request.app.store.run(read).await?;
         let currency = request.app.settings.currency.clone();
-        Ok(Reply::ok(&SalesView { listing, held, sold, revenue, currency }))
+        Ok(Reply::ok(&SalesView { listing, held, sold, revenue, currency, cancellation }))
     }
 }

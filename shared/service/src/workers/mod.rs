@@ -5,6 +5,7 @@ pub mod settle;
 pub mod sweep;
 
 mod backlog;
+mod cancellation;
 mod queue;
 mod stream;
 mod tasks;

@@ -182,15 +182,15 @@ fn lock(backlog: &Mutex<Backlog>) -> MutexGuard<'_, Backlog> {
     backlog.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// One damaged item must not keep every other hold from expiring.
-async fn readable(app: &App, keys: &[Key]) -> Vec<Item> {
+/// One damaged item must not hold up all the others.
+pub(super) async fn readable(app: &App, keys: &[Key]) -> Vec<Item> {
     let mut items = Vec::new();
     let mut pending = vec![keys];
     while let Some(keys) = pending.pop() {
         match app.store.fetch(keys).await {
             Ok(found) => items.extend(found.into_iter().map(|stored| stored.item)),
             Err(failure) if keys.len() == 1 => {
-                tracing::error!(%failure, "an item that is due is unreadable")
+                tracing::error!(%failure, "an item is unreadable")
             }
             Err(_) => pending.extend(keys.chunks(keys.len().div_ceil(2))),
         }

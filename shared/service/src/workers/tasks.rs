@@ -7,7 +7,7 @@ use holdfast_rules::{
     queue::QueueState, task::Task, wallet,
 };
 
-use super::queue;
+use super::{cancellation, queue};
 use crate::{
     App,
     store::{Failure, Pace},
@@ -38,7 +38,9 @@ impl Lane {
             Task::WakeQueue(listing) | Task::WakeQueueFor { listing, .. } => {
                 Self::QueueState(listing.clone())
             }
-            Task::ServeQueue(_) | Task::DriveCard(_) => Self::Alone(task.clone()),
+            Task::ServeQueue(_) | Task::DriveCard(_) | Task::ContinueCancellation(_) => {
+                Self::Alone(task.clone())
+            }
         }
     }
 }
@@ -60,6 +62,7 @@ pub fn batches(tasks: impl IntoIterator<Item = Task>) -> Vec<Vec<Task>> {
 pub async fn run(app: &App, batch: &[Task]) -> Result<(), Failure> {
     let pace = match batch {
         [Task::ServeQueue(listing)] => return queue::pass(app, listing).await,
+        [Task::ContinueCancellation(listing)] => return cancellation::pass(app, listing).await,
         [Task::WakeQueue(_), ..] => Pace::Awaited,
         _ => Pace::Background,
     };
@@ -81,5 +84,6 @@ fn decide(tx: &mut Tx, task: &Task) -> Decision<()> {
         Task::WakeQueueFor { ticket, .. } => QueueState::wake_for_ticket(tx, ticket),
         // The sweep then drives it. Put off first, a provider that is down is not asked every pass.
         Task::DriveCard(payment) => CardPayment::postpone(tx, *payment),
+        Task::ContinueCancellation(_) => unreachable!("it has a lane to itself"),
     }
 }

@@ -110,6 +110,11 @@ impl InventoryKind for Hotel {
         Ok((free, Id::derive((tonight, digest(&months)))))
     }
 
+    fn has_taken_units(&self, tx: &mut Tx, listing: &ListingId) -> Decision<bool> {
+        let months = tx.query::<Month>(&Partition::months(listing))?;
+        Ok(months.iter().flat_map(|month| month.nights()).any(|(_, rooms)| rooms.taken > 0))
+    }
+
     /// A calendar changes in one transaction, so no change is ever left unfinished.
     fn undo_edits(&self, _: &mut Tx, _: &ListingId, _: u64) -> Decision<Vec<SlotEdit>> {
         Ok(Vec::new())

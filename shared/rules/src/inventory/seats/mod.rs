@@ -92,6 +92,11 @@ impl InventoryKind for Seating {
         Ok((free, digest(&rows)))
     }
 
+    fn has_taken_units(&self, tx: &mut Tx, listing: &ListingId) -> Decision<bool> {
+        let rows = tx.query::<Row>(&Partition::rows(listing, None))?;
+        Ok(rows.iter().any(|row| (0..row.width()).any(|seat| row.is(seat, Mark::Taken))))
+    }
+
     fn undo_edits(&self, tx: &mut Tx, listing: &ListingId, _: u64) -> Decision<Vec<SlotEdit>> {
         layout::undo_retirements(tx, listing)
     }

@@ -95,6 +95,10 @@ impl InventoryKind for Stock {
         Ok((free, digest(&shards)))
     }
 
+    fn has_taken_units(&self, tx: &mut Tx, listing: &ListingId) -> Decision<bool> {
+        Ok(tx.query::<Shard>(&self.partitions(listing))?.iter().any(|shard| shard.taken > 0))
+    }
+
     fn undo_edits(&self, tx: &mut Tx, listing: &ListingId, shards: u64) -> Decision<Vec<SlotEdit>> {
         let stored = tx.query::<Shard>(&Partition::shards(listing, shards))?;
         let taken = stored.iter().map(|shard| shard.taken).sum();
