@@ -422,6 +422,9 @@ Resources:
         PatchListing:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: PATCH, Path: "/listings/{id}", Auth: {Authorizer: Jwt}}
+        CancelListing:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: POST, Path: "/listings/{id}/cancel", Auth: {Authorizer: Jwt}}
         ListListings:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: GET, Path: "/listings"}

@@ -84,7 +84,8 @@ async fn nothing_reopens_the_sale() {
     alice.reserve(lines.clone()).await.refused(409, "not_on_sale");
     let overriding = json!({"lines": lines, "override": true});
     operator.post("/reservations", overriding).await.refused(409, "not_on_sale");
-    let change = alice.put(&path(&sale, "lines"), json!({"lines": [units("other", 1), units("gala", 1)]}));
+    let change =
+        alice.put(&path(&sale, "lines"), json!({"lines": [units("other", 1), units("gala", 1)]}));
     change.key("c").await.refused(409, "not_on_sale");
 }
 
@@ -239,4 +240,46 @@ async fn a_refund_that_is_refused_holds_up_no_other_and_is_tried_again() {
     sleep(Duration::from_secs(10)).await;
     assert_eq!(finish(&stack, "gala").await, 0);
     assert_eq!(stack.balance("alice").await, holdfast_rules::MAX_MONEY);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_door_closes_before_any_refund() {
+    let stack = Stack::start_with(Setup { workers: false, ..Setup::default() }).await;
+    let (alice, operator) = (stack.customer("alice"), stack.operator());
+    stack.put_listing("gala", stock(10, 0)).await;
+    let sale = buy(&alice, json!([units("gala", 2)])).await.expect(201);
+    let passes = alice.list(&path(&sale, "passes")).await;
+    let scan = |pass: &Value| operator.post("/listings/gala/scan", json!({"code": pass["code"]}));
+    scan(&passes[0]).await.expect(200);
+    cancel(&stack, "gala").await.expect(200);
+    scan(&passes[1]).await.refused(409, "wrong_state");
+    operator.post(&path(&sale, "redeem"), json!({"line": "1"})).await.refused(409, "wrong_state");
+}
+
+#[tokio::test(start_paused = true)]
+async fn fees_go_back_and_pools_and_vouchers_follow() {
+    let stack = Stack::start().await;
+    let alice = stack.customer("alice");
+    stack.put_listing("tour", json!({"kind": "pool", "name": "Tour", "quantity": 10})).await;
+    let terms = json!({"pool": "tour", "fees": [{"name": "booking", "amount": 100}]});
+    for date in ["friday", "saturday"] {
+        stack.put_listing(date, with(stock(10, PRICE), terms.clone())).await;
+    }
+    let voucher = json!({"voucher": {"listing": "friday", "percent_off": 50}});
+    stack.put_listing("HALF", with(stock(10, 0), voucher)).await;
+    stack.fund("alice", 5000).await;
+    let friday = json!([units("friday", 1), units("HALF", 1)]);
+    let both = json!([units("friday", 1), units("saturday", 1), units("HALF", 1)]);
+    let sale = buy(&alice, friday.clone()).await.expect(201);
+    let hold = alice.reserve(friday).await.expect(201);
+    let cart = alice.reserve(both).await.expect(201);
+    cancel(&stack, "tour").await.refused(409, "wrong_state");
+    cancel(&stack, "HALF").await.refused(409, "wrong_state");
+
+    cancel_and_finish(&stack, "friday").await;
+    assert_eq!(state(&stack, &sale).await, json!(["refunded", 0, 600, 0]));
+    assert_eq!(alice.reread(&hold).await["status"], "cancelled");
+    assert_eq!(state(&stack, &cart).await, json!(["held", 0, 0, 1100]));
+    assert_eq!((stack.available("tour").await, stack.available("HALF").await), (9, 9));
+    stack.audit().await;
 }

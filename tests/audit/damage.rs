@@ -39,6 +39,16 @@ const PAYING: &str = r#""order":"paying""#;
 const ROW_A: &str = r#""name":"A""#;
 
 #[tokio::test(start_paused = true)]
+async fn a_cancelled_listing_that_nothing_refunds() {
+    let cancel = |table: &mut Export| {
+        let listing = table.find("listing", r#""seats":"#);
+        edit(listing, |it| it["cancelled_at"] = json!(Export::taken_at()));
+    };
+    names(&["listing#", "must have a cancellation item"], cancel).await;
+    names(&["listing#", "units are taken in", "rows#"], cancel).await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn seats_that_are_lost_given_away_or_sold_twice() {
     let mark = |seat: usize, mark: &'static str| {
         move |table: &mut Export| {

@@ -39,6 +39,9 @@ pub fn problems(attributes: &Attributes, stored: &Stored, now: Time) -> Vec<Stri
             problems.extend(entry.posting().and_then(posting).map(Into::into))
         }
         AnyRecord::Reservation(it) => problems.extend(reservation(it)),
+        AnyRecord::ListingCancellation(it) if it.progress.failed > 0 => {
+            problems.push(format!("refunds that have failed: {}", it.progress.failed));
+        }
         AnyRecord::CardPayment(payment) => {
             problems.extend(card(payment, now));
             problems.extend(card_journal(payment));

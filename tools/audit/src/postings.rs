@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use holdfast_rules::{
-    CustomerId, Id, Item, Key, Label, Money, Night,
+    CustomerId, Id, Item, Key, Label, ListingId, Money, Night,
     inventory::{Disposal, Inventory, Lot, Unit, seats::Mark},
     kinds::AnyRecord,
     payment::card::{CardPayment, Purpose, Stage},
@@ -39,6 +39,10 @@ pub enum Figure {
     RefundStatus(Id, u8),
     Charge(CustomerId, Money),
     Offer(Id),
+    /// A cancelled listing states that it has one.
+    Cancellation,
+    /// The slots of a listing that have units taken. None may, once its cancellation is finished.
+    SlotsInUse,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -104,6 +108,12 @@ impl Figure {
             Self::RefundStatus(id, _) => {
                 return format!("a refund's status differs from that of card payment {id}");
             }
+            Self::Cancellation => {
+                return "it must have a cancellation item if it is cancelled, and only then".into();
+            }
+            Self::SlotsInUse => {
+                return format!("its cancellation is over, but units are taken in {found} slots");
+            }
             Self::Offer(id) => {
                 return format!("it is offered reservation {id}, which is not there");
             }
@@ -139,27 +149,41 @@ pub fn of(item: &Item) -> Vec<Posting> {
                 to.count(&own, Seat(seat), Stated, 1);
             }
             to.count(&Key::listing(&row.listing), Capacity, Found, row.width() as u64);
+            to.in_use(&row.listing, (0..row.width()).any(|seat| row.is(seat, Mark::Taken)));
         }
         AnyRecord::Shard(shard) => {
             to.count(&own, Units, Stated, shard.taken);
             to.count(&Key::listing(&shard.listing), Capacity, Found, shard.capacity);
+            to.in_use(&shard.listing, shard.taken > 0);
         }
         AnyRecord::Month(month) => {
             for (night, rooms) in month.nights().filter(|(_, rooms)| rooms.taken > 0) {
                 to.count(&own, Rooms(night), Stated, rooms.taken);
             }
+            to.in_use(&month.listing, month.nights().any(|(_, rooms)| rooms.taken > 0));
         }
         AnyRecord::Allowance(allowance) => to.count(&own, Allowance, Stated, allowance.units),
-        AnyRecord::Listing(listing) => match &listing.inventory {
-            Inventory::Seats(seating) => to.post(&own, Capacity, Stated, seating.count),
-            Inventory::Stock(stock) => to.post(&own, Capacity, Stated, stock.quantity),
-            Inventory::Pool(pool) => match pool.quantity {
-                Some(quantity) => to.post(&own, Capacity, Stated, quantity),
-                // It keeps the shards of any quantity that it once had.
-                None => to.post(&own, Capacity, Excused, 1),
-            },
-            Inventory::Nights(_) => {}
-        },
+        AnyRecord::Listing(listing) => {
+            match &listing.inventory {
+                Inventory::Seats(seating) => to.post(&own, Capacity, Stated, seating.count),
+                Inventory::Stock(stock) => to.post(&own, Capacity, Stated, stock.quantity),
+                Inventory::Pool(pool) => match pool.quantity {
+                    Some(quantity) => to.post(&own, Capacity, Stated, quantity),
+                    // It keeps the shards of any quantity that it once had.
+                    None => to.post(&own, Capacity, Excused, 1),
+                },
+                Inventory::Nights(_) => {}
+            }
+            match listing.cancelled_at {
+                Some(_) => to.count(&own, Cancellation, Stated, 1),
+                None => to.count(&own, SlotsInUse, Excused, 1),
+            }
+        }
+        AnyRecord::ListingCancellation(cancellation) => {
+            let listing = Key::listing(&cancellation.listing);
+            to.count(&listing, Cancellation, Found, 1);
+            to.count(&listing, SlotsInUse, Excused, (!cancellation.is_finished()).into());
+        }
         AnyRecord::Claim(claim) => {
             to.post(&Key::listing(&claim.listing), Capacity, Excused, claim.unfinished.into());
         }
@@ -224,6 +248,12 @@ impl Postings {
     fn hold(&mut self, subject: &Key, figure: Figure, count: u64, still: bool) {
         let amount = if still { count } else { 0 };
         self.add(subject, figure, (Side::Found, Drift::Bounded), amount, count);
+    }
+
+    fn in_use(&mut self, listing: &ListingId, has_taken_units: bool) {
+        if has_taken_units {
+            self.count(&Key::listing(listing), Figure::SlotsInUse, Side::Found, 1);
+        }
     }
 
     fn offer(&mut self, ticket: &Key, reservation: Id, side: Side) {

@@ -14,7 +14,7 @@ use super::{
     Size,
     client::{Api, Call, fresh_name},
     report::{Table, millis, percentile},
-    shop::{Goods, Order, Shop},
+    shop::{Goods, Order, Shop, stock},
 };
 
 /// Just longer than availability is cached.
@@ -61,7 +61,7 @@ impl Case {
                 [Order::Seat, Order::Stay(366), Order::Cart].map(Input::Order).into()
             }
             Extend => vec![Input::Order(Order::Seat)],
-            ListStaffListings => vec![Input::Staff],
+            ListStaffListings | CancelListing => vec![Input::Staff],
             ListReservations => vec![Input::Plain, Input::Search],
             GetSales | PatchListing | ListAvailability => vec![Input::Listing(Stock)],
             JoinQueue | PollQueue | LeaveQueue => vec![Input::Listing(WaitingRoom)],
@@ -121,6 +121,9 @@ impl Case {
             (Spend, _) => Call::new(Spend, "me").by(&customer).body(json!({"amount": 1})),
             (_, Input::Plain) => Call::new(operation, "me").by(&customer),
             (_, Input::Example) => example(operation, shop).await?,
+            (CancelListing, _) => {
+                Call::new(operation, &shop.api.create(stock(1)).await?).if_match(1)
+            }
             (_, Input::Staff) => Call::new(operation, ""),
             (_, Input::Search) => {
                 let listing = shop.listing(Goods::Stock).await?;

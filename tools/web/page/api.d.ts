@@ -36,6 +36,13 @@ export type AvailabilitySummaryPage = {
   next: string | null;
 };
 
+export type CancellationProgress = {
+  /** Reservations whose money did not go back. */
+  failed: number;
+  /** Reservations that still have its units, or whose card refund is on its way. It is at least 1 until none can have been missed. */
+  remaining: number;
+};
+
 /** Until `hours_before` the start, cancelling costs `keep_percent` of the price. */
 export type CancellationStep = {
   hours_before: number;
@@ -188,6 +195,8 @@ export type Listing = {
   calendar?: Season[] | null;
   /** When the owner may cancel, counted back from `starts_at` or the start of the check-in day. The earliest step comes first. After the last, or with none, only staff may refund. */
   cancellation?: CancellationStep[] | null;
+  /** Set by the server, once the listing is cancelled. */
+  cancelled_at?: string | null;
   /** No hold is taken from this on; a live one can still be paid. */
   closes_at?: string | null;
   /** The share of the price that makes a hold `paid`, with the rest due later; 100 if left out. */
@@ -587,9 +596,11 @@ export type RowAvailability = {
 };
 
 /** Whether a listing's terms let customers take units now. */
-export type Sale = "open" | "scheduled" | "paused" | "closed";
+export type Sale = "open" | "scheduled" | "paused" | "closed" | "cancelled";
 
 export type Sales = {
+  /** Only once the listing is cancelled. */
+  cancellation?: CancellationProgress;
   currency: string;
   /** Seats, units or rooms in live holds and pending changes. */
   held: number;

@@ -95,6 +95,10 @@ impl InventoryKind for Pool {
         }
     }
 
+    fn has_taken_units(&self, tx: &mut Tx, listing: &ListingId) -> Decision<bool> {
+        self.stock().map_or(Ok(false), |stock| stock.has_taken_units(tx, listing))
+    }
+
     fn undo_edits(&self, tx: &mut Tx, listing: &ListingId, shards: u64) -> Decision<Vec<SlotEdit>> {
         self.stock().map_or(Ok(Vec::new()), |stock| stock.undo_edits(tx, listing, shards))
     }

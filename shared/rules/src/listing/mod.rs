@@ -247,6 +247,13 @@ impl Listing {
         self.cancelled_at.is_some()
     }
 
+    /// Refuses to let anyone in to a cancelled listing, whose refunds may take a while.
+    pub(crate) fn require_going_ahead(tx: &mut Tx, id: &ListingId) -> Decision<()> {
+        let Some(at) = Self::load_fresh(tx, id)?.cancelled_at else { return Ok(()) };
+        let refusal = Code::WrongState.because(format!("{id} is cancelled"));
+        Err(refusal.with("cancelled_at", at).into())
+    }
+
     pub fn has_queue(&self) -> bool {
         self.terms.admission != Admission::Open
     }

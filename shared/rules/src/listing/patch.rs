@@ -53,7 +53,9 @@ impl JsonSchema for TermsSchema {
         let mut listing = ListingSpec::json_schema(generator).to_value();
         let mut terms = Map::new();
         for (name, term) in listing["properties"].as_object_mut().into_iter().flatten() {
-            if ["id", "version", "cancelled_at", "kind", "sections", "calendar"].contains(&name.as_str()) {
+            if ["id", "version", "cancelled_at", "kind", "sections", "calendar"]
+                .contains(&name.as_str())
+            {
                 continue;
             }
             let default = term.as_object_mut().and_then(|term| term.remove("default"));

@@ -12,7 +12,7 @@ pub use self::{
     progress::{ListingCancellation, Pass, Progress},
     withdraw::{Standing, withdraw},
 };
-use crate::{CustomerId, Decision, Done, Id, Key, ListingId, Refusal, Tx, listing::Listing};
+use crate::{Code, CustomerId, Decision, Done, Id, Key, ListingId, Refusal, Tx, inventory::ListingKind, listing::Listing};
 
 pub struct CancelListing {
     pub listing: ListingId,
@@ -29,6 +29,10 @@ impl CancelListing {
             return Ok(Done::replay(listing));
         }
         Refusal::unless_version(Some(self.if_match), listing.version)?;
+        if listing.inventory.kind() == ListingKind::Pool || listing.terms.voucher.is_some() {
+            let detail = "a pool or a voucher has no orders of its own to refund; pause it instead";
+            return Err(Code::WrongState.because(detail).into());
+        }
         listing.version += 1;
         listing.request_hashes.record(Id::derive("cancel"));
         listing.revised_at = Some(tx.now);

@@ -17,7 +17,9 @@ use crate::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Standing {
     /// It has units to withdraw.
-    Open { has_paid_by_card: bool },
+    Open {
+        has_paid_by_card: bool,
+    },
     /// For the outcome of a card payment or refund.
     Waiting,
     /// Its money did not go back, and a person must see to that.
@@ -28,7 +30,8 @@ pub enum Standing {
 impl Standing {
     pub fn of(reservation: &Reservation, listing: &ListingId) -> Self {
         let has_units = has_units(reservation, listing);
-        let awaits_refund = reservation.journal.iter().any(|it| it.status == PaymentStatus::Pending);
+        let awaits_refund =
+            reservation.journal.iter().any(|it| it.status == PaymentStatus::Pending);
         if has_units && reservation.status != Status::Paying {
             let mut tenders = reservation.unreturned().into_iter();
             Self::Open { has_paid_by_card: tenders.any(|(it, _)| it.method() == Method::Card) }
@@ -108,17 +111,23 @@ fn leave_hold(
     listing: &ListingId,
     by: &CustomerId,
 ) -> Decision<()> {
-    let (leaving, staying): (Vec<_>, Vec<_>) =
-        hold.lines.iter().cloned().partition(|line| line.listing == *listing);
+    // A voucher that would do nothing more leaves too, or paying would spend it.
+    let mut others = hold.lines.iter().filter(|line| line.listing != *listing);
+    let is_voucher_of_use =
+        others.any(|line| line.presold || line.lots.iter().any(|lot| lot.voucher_share > 0));
+    let leaves =
+        |line: &Line| line.listing == *listing || (line.voucher.is_some() && !is_voucher_of_use);
+    let (leaving, staying): (Vec<_>, Vec<_>) = hold.lines.iter().cloned().partition(leaves);
     if staying.is_empty() {
         return booking::cancel(tx, hold).map(drop);
     }
     hold.give_back(tx, &leaving)?;
-    if hold.origin == Origin::Offer && hold.lines[0].listing == *listing {
+    if hold.origin == Origin::Offer && leaves(&hold.lines[0]) {
         Ticket::lapse_offer(tx, &hold)?;
         hold.origin = Origin::Queue;
     }
     hold.lines = staying;
+    hold.settle_pools(tx)?;
     hold.request_hashes.record(Id::derive(("cancel", listing)));
     hold.save_edited(tx, by).map(drop)
 }

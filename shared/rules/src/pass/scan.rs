@@ -5,6 +5,7 @@ use crate::{
     Caller, Code, Decision, Done, Key, Keyed, ListingId, Permission, Record, Refusal, Tx,
     booking::expire_if_overdue,
     inventory::Lot,
+    listing::Listing,
     payment::already_redeemed,
     reservation::{Change, Pass, PassState, Pick, Redemption, Reservation},
     wallet::{Entry, EntryState},
@@ -23,6 +24,7 @@ impl Scan {
         let id = self.code.pass.reservation;
         tx.prefetch(Key::reservation(id));
         tx.prefetch(Key::pass_key(id));
+        tx.prefetch(Key::listing(&self.listing));
         let (request, earlier) = Entry::earlier(tx, &self.request())?;
         if earlier.is_some() {
             let sale: Reservation = tx.require(Key::reservation(id))?;
@@ -38,6 +40,7 @@ impl Scan {
         let mut sale = expire_if_overdue(tx, sale)?;
         let pass = self.pass_of(&sale)?;
         self.require_right_door(&sale)?;
+        Listing::require_going_ahead(tx, &self.listing)?;
         let state = self.next_state(tx, &sale, &pass)?;
         let pass = Pass { state, ..pass };
         self.mark(&mut sale, &pass)?;

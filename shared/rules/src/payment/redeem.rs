@@ -5,9 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{find_earlier, pick::pick};
 use crate::{
-    Code, Command, Decision, Done, Keyed, Permission, Refusal, Tx,
+    Code, Command, Decision, Done, Key, Keyed, Permission, Refusal, Tx,
     booking::Target,
     inventory::{Lot, Seat, Unit},
+    listing::Listing,
     reservation::{
         Change, PassState, Passes, Pick, Redemption, Reservation, Status,
         order::{Quantity, position},
@@ -40,6 +41,7 @@ impl Command for Redeem {
         let Self { target, key, body } = self;
         let mut sale = target.open(tx)?;
         target.caller.require_over(&sale.customer, Permission::Redeem, "redeem units")?;
+        sale.lines.iter().for_each(|line| tx.prefetch(Key::listing(&line.listing)));
         let by = &target.caller.customer;
         let request = Keyed::new(&sale.customer, "redeem", key, by, (sale.id, body));
         let Done { output: request, replayed } = find_earlier(tx, &sale, &request)?;
@@ -50,6 +52,7 @@ impl Command for Redeem {
         sale.require_nothing_due()?;
 
         let at = position(sale.lines.len(), &body.line, "line")?;
+        Listing::require_going_ahead(tx, &sale.lines[at].listing)?;
         let mut passes = sale.passes_of(at);
         let line = &mut sale.lines[at];
         let pick = pick(line, body.seats.as_deref(), body.quantity)?;

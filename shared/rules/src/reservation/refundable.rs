@@ -58,7 +58,11 @@ impl Reservation {
     }
 
     /// Keeps no fee for a cancelled listing, whose refund the owner has only got ahead of.
-    pub(crate) fn unless_cancelled(&self, tx: &mut Tx, mut fees: Vec<Money>) -> Decision<Vec<Money>> {
+    pub(crate) fn unless_cancelled(
+        &self,
+        tx: &mut Tx,
+        mut fees: Vec<Money>,
+    ) -> Decision<Vec<Money>> {
         for (line, fee) in self.lines.iter().zip(&mut fees).filter(|(_, fee)| **fee > 0) {
             if Listing::load(tx, &line.listing)?.is_cancelled() {
                 *fee = 0;

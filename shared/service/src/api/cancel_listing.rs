@@ -34,7 +34,7 @@ impl Endpoint for CancelListing {
         Docs::new(description, examples::with(examples::listed_for_staff(), cancelled))
             .request_headers(&[IF_MATCH])
             .reply_headers(&[Header::ETAG])
-            .refusals(&[Code::NotFound])
+            .refusals(&[Code::NotFound, Code::WrongState])
     }
 
     async fn handle(

@@ -43,13 +43,16 @@ async fn find_open(app: &App, pass: &mut Pass) -> Result<BTreeMap<u64, Vec<Id>>,
     let listing = pass.cancellation.listing.clone();
     let mut lanes = BTreeMap::<u64, Vec<Id>>::new();
     while let Some((partitions, after)) = pass.next_rows() {
-        let range = Range { from: after.clone(), limit: PAGE, ..Range::all(Index::List, partitions) };
+        let range =
+            Range { from: after.clone(), limit: PAGE, ..Range::all(Index::List, partitions) };
         let rows = app.store.table.range(&range).await?;
         let is_last_page = rows.len() < PAGE;
         // While the index moves a row to another status, it may list it twice.
-        let unseen = rows.into_iter().map(|row| row.position).filter(|it| Some(it) != after.as_ref());
-        let rows: BTreeMap<_, _> =
-            unseen.filter_map(|position| Some((position.clone(), Key::pointed_at(&position)?))).collect();
+        let unseen =
+            rows.into_iter().map(|row| row.position).filter(|it| Some(it) != after.as_ref());
+        let rows: BTreeMap<_, _> = unseen
+            .filter_map(|position| Some((position.clone(), Key::pointed_at(&position)?)))
+            .collect();
 
         let keys: Vec<_> = rows.values().cloned().collect();
         let items = readable(app, &keys).await;

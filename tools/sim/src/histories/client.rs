@@ -29,6 +29,7 @@ pub enum Op {
     ReadWallet,
     PutListing,
     PatchListing,
+    CancelListing,
     Reserve,
     Buy,
     Read,

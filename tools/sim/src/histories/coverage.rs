@@ -26,6 +26,8 @@ const COMMON: &str = "
     ReadWallet done
     PutListing done below_taken version_mismatch
     PatchListing done replayed
+    CancelListing done
+    withdrawn sale hold
     Reserve done replayed unknown unavailable not_on_sale limit_reached
     Buy done unavailable insufficient_balance
     Read done
@@ -71,6 +73,7 @@ const RARE: &str = "
     OwnRefund forbidden
     change outdated
     offer claim claim_used
+    withdrawn part
     Extend hold_expired
     Join invalid_request
     ticket given_back
@@ -109,6 +112,14 @@ impl Coverage {
         }
         for (step, reservation) in history.journal.all::<Reservation>() {
             offers(step, reservation).for_each(|offer| coverage.count("offer", offer, 1));
+            if super::check::is_withdrawal(history, step) {
+                let what = match reservation.status {
+                    Status::Refunded => "sale",
+                    Status::Cancelled | Status::Expired => "hold",
+                    Status::Held | Status::Paying | Status::Paid => "part",
+                };
+                coverage.count("withdrawn", what, 1);
+            }
         }
         for payment in history.payments.iter().filter(|payment| payment.status == "succeeded") {
             let uses = [

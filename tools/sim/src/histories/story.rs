@@ -23,6 +23,7 @@ enum Visit {
     Bank,
     Revise,
     Patch,
+    CancelListing,
     Reverse,
     Queue(&'static str),
 }
@@ -88,6 +89,7 @@ impl Story<'_> {
             vec![Visit::Revise; revise],
             vec![Visit::Patch; patch],
             vec![Visit::Reverse; reverse],
+            vec![Visit::CancelListing; usize::from(one_in(rng, 5))],
         ];
         let visits = visits.concat().into_iter().chain(queuers.map(|name| Visit::Queue(name)));
         join_all(visits.map(|visit| self.visit(rng.fork(), visit))).await;
@@ -111,6 +113,7 @@ impl Story<'_> {
             Visit::Bank => self.bank(rng, customer).await,
             Visit::Revise => self.revise(rng, product).await,
             Visit::Patch => self.patch(rng, product).await,
+            Visit::CancelListing => self.cancel_listing(rng, product).await,
             Visit::Reverse => self.reverse(rng).await,
             Visit::Queue(customer) => self.queue(rng, customer, product).await,
         }
@@ -219,6 +222,14 @@ impl Story<'_> {
             request = guarded(request, &rng.u64(1..=3).into());
         }
         self.send(rng, Op::PatchListing, request).await;
+    }
+
+    async fn cancel_listing(&self, rng: &mut Rng, product: Product) {
+        linger(rng).await;
+        let path = format!("/listings/{}", product.id());
+        let listing = self.clients.world.send(&Request::get(&path)).await;
+        let request = Request::post(format!("{path}/cancel"), "");
+        self.send(rng, Op::CancelListing, guarded(request, &listing.body["version"])).await;
     }
 
     /// One line each from some of the listings.

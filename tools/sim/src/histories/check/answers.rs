@@ -91,7 +91,7 @@ fn is_true(history: &History, operation: &Operation, exchange: &Exchange) -> Opt
     }
     Some(match operation.op {
         Op::PutListing => body["name"] == operation.body["name"],
-        Op::PatchListing => {
+        Op::PatchListing | Op::CancelListing => {
             let key = Key::listing(&operation.subject().parse().ok()?);
             let mut listings = journal.during::<Listing>(&key, from, until).into_iter().flatten();
             listings.any(|listing| json!(describe(listing)) == *body)

@@ -12,7 +12,11 @@ use holdfast_rules::{
 };
 use serde_json::{Value, from_value, json};
 
-use super::{Verdict, passes};
+use super::{
+    Verdict,
+    cancellations::{cancels, is_withdrawal},
+    passes,
+};
 use crate::histories::{
     History,
     client::{Exchange, Op, Operation},
@@ -23,7 +27,8 @@ pub fn check(history: &History, verdict: &mut Verdict) {
     for step in history.journal.steps().iter().filter(|step| needs_a_request(step)) {
         let askers: Vec<_> =
             history.operations.iter().filter(|it| asks_for(history, it, step)).collect();
-        let explained = askers.iter().any(|operation| may_have_made(operation, step));
+        let explained = askers.iter().any(|operation| may_have_made(operation, step))
+            || is_withdrawal(history, step);
         let rule = if askers.is_empty() {
             "every change was asked for"
         } else {
@@ -53,6 +58,7 @@ pub fn check(history: &History, verdict: &mut Verdict) {
                 Op::Discard => response.body["pending_change"].is_null(),
                 Op::ReadPasses => continue,
                 op if op.is_about_passes() => made.iter().any(|step| step.index < answered.steps),
+                Op::CancelListing => response.body["cancelled_at"].is_string(),
                 Op::Cancel => status == "cancelled",
                 _ => made
                     .first()
@@ -192,6 +198,12 @@ fn asks_for(history: &History, operation: &Operation, step: &Step) -> bool {
             let before = step.was::<Listing>().map_or(0, |was| was.version);
             body["name"] == listing.terms.name.as_str()
                 && operation.if_match().is_none_or(|seen| seen == before)
+                && !cancels(step)
+        }
+        (Op::CancelListing, AnyRecord::Listing(listing)) => {
+            operation.subject() == listing.id.as_str()
+                && operation.if_match() == Some(listing.version - 1)
+                && cancels(step)
         }
         (Op::Join, AnyRecord::Ticket(ticket)) => {
             let Ticket { customer, listing, .. } = ticket;

@@ -41,6 +41,9 @@ pub fn check(history: &History, verdict: &mut Verdict) {
         let mut listings = Vec::from_iter(versions.filter_map(|step| step.get::<Listing>()));
         // An early pause, and its undoing, write the listing without publishing a version.
         listings.dedup_by_key(|listing| listing.version);
+        if let Some(cancelling) = listings.iter().position(|listing| listing.is_cancelled()) {
+            listings.remove(cancelling);
+        }
         let names = listings.iter().map(|listing| listing.terms.name.as_str());
         let published: Vec<_> =
             names.filter_map(|name| changes().find(|it| it.body["name"] == name)).collect();

@@ -1,6 +1,7 @@
 //! Judges a history. Nothing here calls a booking rule: it has only the items and the answers.
 
 mod answers;
+mod cancellations;
 mod cards;
 mod effects;
 mod events;
@@ -20,7 +21,7 @@ use holdfast_rules::{
 
 use super::{History, Violation};
 
-pub use effects::effects;
+pub use self::{cancellations::is_withdrawal, effects::effects};
 
 /// The most by which a function's clock is wrong.
 const SKEW: Duration = Duration::from_millis(500);
@@ -42,6 +43,7 @@ pub fn all(history: &History) -> Vec<Violation> {
         answers::check,
         scarcity::check,
         listings::check,
+        cancellations::check,
         queues::check,
         cards::check,
         money::check,

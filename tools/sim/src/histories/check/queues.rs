@@ -141,7 +141,9 @@ fn stopped_for_good(journal: &Journal, id: &ListingId) -> Option<Time> {
     let sold_out_at = slots().map(|step| step.visible_by).max().filter(|_| is_sold_out);
 
     let published = journal.versions(&Key::listing(id)).next_back()?;
-    let paused_at = published.get::<Listing>()?.terms.paused.then_some(published.visible_by);
+    let listing = published.get::<Listing>()?;
+    let paused_at =
+        (listing.terms.paused || listing.is_cancelled()).then_some(published.visible_by);
     sold_out_at.into_iter().chain(paused_at).min()
 }
 

@@ -2,6 +2,7 @@
 
 mod big_drop;
 mod busy_hotel;
+mod cancellation;
 mod expiry;
 mod hot_item;
 mod inventory;
@@ -34,6 +35,7 @@ pub const ALL: &[Scenario] = &[
     Scenario::new("busy-hotel", "Year-long changes in a hotel that sells 120 stays a second", |plan| play(plan, busy_hotel::busy_hotel)),
     Scenario::new("big-drop", "One large stock listing under steady load, with search and events", |plan| play(plan, big_drop::big_drop)),
     large("shared-drop", "Every order uses one pool and one voucher, under steady load", |plan| play(plan, big_drop::shared_drop)),
+    Scenario::new("cancellation", "A date with 10,000 orders is cancelled while another sells", |plan| play(plan, cancellation::cancellation)).with_one_seed(),
     large("million", "One listing of a million units, under steady load", |plan| play(plan, inventory::million)),
     large("flood", "3,000 charges at once on one wallet, past Lambda's cap", |plan| play(plan, wallets::flood)),
     large("rush", "10,000 customers rush 50 laptops within a second", |plan| play(plan, inventory::rush)),
