@@ -32,7 +32,7 @@ fn allowed(operation: Operation) -> &'static [&'static str] {
         }
         PutListing | PatchListing => &["catalog", "operator"],
         Redeem | Scan => &["door", "operator"],
-        Charge => &["operator"],
+        Charge | CancelListing => &["operator"],
     }
 }
 
@@ -66,6 +66,10 @@ async fn request(stack: &Stack, client: &Client, operation: Operation, key: &str
         "club".into()
     } else if route.path.starts_with("/wallets/") {
         "alice".into()
+    } else if operation == CancelListing {
+        let id = key.replace(' ', "-");
+        stack.put_listing(&id, stock(1, 1)).await;
+        id
     } else if operation == PutListing {
         "mug".into()
     } else {
@@ -93,7 +97,8 @@ async fn request(stack: &Stack, client: &Client, operation: Operation, key: &str
     };
     let path = route.path_with(&parameter) + query;
     let request = client.request(route.method, &path, body.to_string()).key(key);
-    if operation == ReplaceLines { request.header("if-match", "1") } else { request }
+    let needs_version = matches!(operation, ReplaceLines | CancelListing);
+    if needs_version { request.header("if-match", "1") } else { request }
 }
 
 #[tokio::test(start_paused = true)]

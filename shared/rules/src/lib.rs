@@ -26,8 +26,8 @@ pub mod queue;
 pub mod report;
 pub mod takings;
 
-pub mod pass;
 pub mod listing_cancellation;
+pub mod pass;
 
 pub mod command;
 

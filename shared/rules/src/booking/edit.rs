@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Order, Taker, Target};
 use crate::{
-    Code, Command, CustomerId, Decision, Done, Id, Money, Permission, Refusal, Stop, Time, Tx, defer_load,
+    Code, Command, CustomerId, Decision, Done, Id, Money, Permission, Refusal, Stop, Time, Tx,
+    defer_load,
     inventory::{self, LineRequest},
     listing::{Listing, spec::MAX_HOLD_SECONDS},
     reservation::{Change, Line, Origin, Reservation, Status},

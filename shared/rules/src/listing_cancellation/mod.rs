@@ -12,7 +12,10 @@ pub use self::{
     progress::{ListingCancellation, Pass, Progress},
     withdraw::{Standing, withdraw},
 };
-use crate::{Code, CustomerId, Decision, Done, Id, Key, ListingId, Refusal, Tx, inventory::ListingKind, listing::Listing};
+use crate::{
+    Code, CustomerId, Decision, Done, Id, Key, ListingId, Refusal, Tx, inventory::ListingKind,
+    listing::Listing,
+};
 
 pub struct CancelListing {
     pub listing: ListingId,

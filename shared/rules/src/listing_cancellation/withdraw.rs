@@ -8,7 +8,9 @@ use crate::{
     Caller, Command, CustomerId, Decision, Id, Key, ListingId, ROLES, Tx,
     booking::{self, DiscardChange, Target},
     inventory::Lot,
+    listing::Listing,
     payment::{Refund, RefundLine, RefundRequest},
+    price,
     reservation::{Line, Method, Origin, PaymentStatus, Reservation, Status},
     ticket::Ticket,
 };
@@ -111,18 +113,15 @@ fn leave_hold(
     listing: &ListingId,
     by: &CustomerId,
 ) -> Decision<()> {
-    // A voucher that would do nothing more leaves too, or paying would spend it.
-    let mut others = hold.lines.iter().filter(|line| line.listing != *listing);
-    let is_voucher_of_use =
-        others.any(|line| line.presold || line.lots.iter().any(|lot| lot.voucher_share > 0));
-    let leaves =
-        |line: &Line| line.listing == *listing || (line.voucher.is_some() && !is_voucher_of_use);
-    let (leaving, staying): (Vec<_>, Vec<_>) = hold.lines.iter().cloned().partition(leaves);
-    if staying.is_empty() {
-        return booking::cancel(tx, hold).map(drop);
+    let (mut leaving, mut staying): (Vec<_>, Vec<_>) =
+        hold.lines.iter().cloned().partition(|line| line.listing == *listing);
+    if !reapply_voucher(tx, &mut staying)? {
+        // Paying would spend it for nothing.
+        leaving.extend(staying.extract_if(.., |line| line.voucher.is_some()));
     }
+    let Some(first) = staying.first() else { return booking::cancel(tx, hold).map(drop) };
     hold.give_back(tx, &leaving)?;
-    if hold.origin == Origin::Offer && leaves(&hold.lines[0]) {
+    if hold.origin == Origin::Offer && hold.lines[0].listing != first.listing {
         Ticket::lapse_offer(tx, &hold)?;
         hold.origin = Origin::Queue;
     }
@@ -130,4 +129,22 @@ fn leave_hold(
     hold.settle_pools(tx)?;
     hold.request_hashes.record(Id::derive(("cancel", listing)));
     hold.save_edited(tx, by).map(drop)
+}
+
+/// Shares a hold's discount among the lines that are left. Says whether a voucher serves any.
+fn reapply_voucher(tx: &mut Tx, lines: &mut [Line]) -> Decision<bool> {
+    let Some(line) = lines.iter().find(|line| line.voucher.is_some()) else { return Ok(false) };
+    let voucher = Listing::load(tx, &line.listing)?.terms.voucher.clone();
+    if let Some((voucher, discount)) = voucher.as_ref().and_then(|it| Some((it, it.discount()?))) {
+        let mut targets = Vec::new();
+        for line in &mut *lines {
+            let listing = Listing::load(tx, &line.listing)?;
+            if voucher.targets(&listing) {
+                targets.push(&mut line.lots);
+            }
+        }
+        price::apply_voucher(discount, &mut targets);
+    }
+    let is_discounted = |line: &Line| line.lots.iter().any(|lot| lot.parts.voucher_off > 0);
+    Ok(lines.iter().any(|line| line.presold || is_discounted(line)))
 }

@@ -1,10 +1,10 @@
 //! A cancelled listing sells no more, and leaves every reservation at no cost to its owner.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use holdfast_rules::{
     Key, ListingId,
-    inventory::{Disposal, Lot},
+    inventory::{Disposal, Lot, Unit},
     listing::Listing,
     listing_cancellation::{ListingCancellation, Progress},
     reservation::{Reservation, Status},
@@ -52,7 +52,7 @@ pub fn is_withdrawal(history: &History, step: &Step) -> bool {
     let Some((was, now)) = step.was::<Reservation>().zip(step.get()) else { return false };
     let mut earlier = cancellations(history).filter(|(it, _)| it.index < step.index);
     earlier.any(|(_, Listing { id, .. })| {
-        let others = |it| lots(it, |listing| listing != id);
+        let others = |it| units(lots(it, |listing| listing != id));
         has_units(was, id)
             && !has_units(now, id)
             && others(was) == others(now)
@@ -67,6 +67,15 @@ fn keeps_no_fee(was: &Reservation, now: &Reservation, id: &ListingId) -> bool {
     let toward_change = now.pending_change.as_ref().map_or(0, |change| change.paid);
     let kept = now.journal.iter().map(net).sum::<i128>() - i128::from(toward_change);
     now.owes() == was.owes().saturating_sub(price) && (price == 0 || kept <= now.owes().into())
+}
+
+/// How many there are of each unit, in each state. A hold's voucher may have moved their prices.
+fn units(lots: Vec<&Lot>) -> BTreeMap<(&Unit, bool, bool), u64> {
+    let mut counts = BTreeMap::new();
+    for lot in lots {
+        *counts.entry((&lot.unit, lot.is_live(), lot.redeemed)).or_default() += lot.count;
+    }
+    counts
 }
 
 /// Vouchers are left to `offers.rs`.
