@@ -51,7 +51,7 @@ fn the_fixture_and_the_docs_have_every_kind_of_item() {
         export.0.iter().map(|item| item["kind"]["S"].as_str().unwrap()).collect();
     // Format 1 had no such kinds.
     kinds.extend(["currency", "lease", "inbox", "placeholder", "takings", "counted", "patch"]);
-    kinds.insert("pass_key");
+    kinds.extend(["pass_key", "cancellation"]);
     assert_eq!(kinds, holdfast_rules::kinds::NAMES.iter().copied().collect());
     let docs = include_str!("../../docs/data.md");
     assert!(kinds.iter().all(|kind| docs.contains(&format!("| `{kind}` |"))));

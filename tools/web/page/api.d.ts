@@ -388,7 +388,7 @@ export type PendingChange = {
   lines: Line[];
 };
 
-export type Permission = "set_price" | "extend" | "redeem" | "refund" | "change_listings" | "read_sales" | "read_customers" | "act_for_customers" | "move_money" | "reserve_as_staff" | "override" | "read_listings" | "serve_self";
+export type Permission = "set_price" | "extend" | "redeem" | "refund" | "change_listings" | "read_sales" | "read_customers" | "act_for_customers" | "move_money" | "reserve_as_staff" | "override" | "read_listings" | "cancel_listings" | "serve_self";
 
 /** An RFC 9457 problem. Some codes add fields, such as the `seats` that are `unavailable`. */
 export type Problem = {
