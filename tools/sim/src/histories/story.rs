@@ -225,7 +225,7 @@ impl Story<'_> {
     }
 
     async fn cancel_listing(&self, rng: &mut Rng, product: Product) {
-        linger(rng).await;
+        sleep(Duration::from_millis(rng.u64(..2500))).await;
         let path = format!("/listings/{}", product.id());
         let listing = self.clients.world.send(&Request::get(&path)).await;
         let request = Request::post(format!("{path}/cancel"), "");

@@ -115,6 +115,10 @@ fn is_true(history: &History, operation: &Operation, exchange: &Exchange) -> Opt
                 }
                 (Some("waiting"), Turn::Waiting | Turn::Admitted { .. }) => true,
                 (Some("lapsed"), Turn::Lapsed | Turn::Admitted { .. }) => true,
+                (Some("lapsed"), Turn::Waiting) => {
+                    let listings = journal.during(&Key::listing(&ticket.listing), from, until);
+                    listings.into_iter().flatten().any(Listing::is_cancelled)
+                }
                 _ => false,
             })
         }
