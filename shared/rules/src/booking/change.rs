@@ -110,7 +110,7 @@ impl Edit {
         if !used_up.is_empty() {
             // Those stay off sale, and the first try may have given them to another line.
             tx.restore(untouched.clone());
-            change = self.try_out(tx, &sale, order, &listings, &used_up)?;
+            change = self.try_out(tx, &sale, order, &listings, &used_up).map_err(blame_redeemed)?;
         }
         tx.restore(untouched);
         let (price, held) = (change.price, change.held());
@@ -183,6 +183,18 @@ impl Edit {
             Order { expected_total: None, ..order.clone() }.check(tx, &waiting)?;
         }
         Ok(change)
+    }
+}
+
+/// The change could be had while its redeemed units were free to move, so they are the cause.
+fn blame_redeemed(stop: Stop) -> Stop {
+    match stop {
+        Stop::Refused(Refusal { code: Code::Unavailable, .. }) => {
+            let detail =
+                "redeemed units cannot move to another line or rate; undo their scan first";
+            Code::WrongState.because(detail).at("lines").into()
+        }
+        other => other,
     }
 }
 

@@ -83,6 +83,9 @@ fn another_rate_in_a_sale_is_a_drop_and_an_add() {
     let changed = table.send(&change(STAFF, &sale, &child)).unwrap();
     assert_eq!(seat_numbers(&changed), ["", "2"]);
     assert_eq!((changed.paid(), table.balance("ana")), (50, 950));
+
+    table.send(&redeem(&sale, json!({"line": "2"}))).unwrap();
+    assert_eq!(outcome(&table.send(&change(STAFF, &sale, &[seats(&["1-2"])]))), "wrong_state");
 }
 
 #[test]

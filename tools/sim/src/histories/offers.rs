@@ -58,7 +58,7 @@ impl Offers {
             line["rate"] = pick(rng, &[None, None, Some("child")]).into();
         }
         if self.voucher.is_some() && rng.bool() {
-            if one_in(rng, 5) {
+            if one_in(rng, 3) {
                 lines.clear();
             }
             lines.push(json!({"listing": VOUCHER, "quantity": 1}));

@@ -6,7 +6,7 @@ use holdfast_rules::{
     Key, Kind, ListingId, Time, Whole,
     inventory::{Inventory, Lot, Month, Row, Shard, Unit, seats::Mark},
     listing::Listing,
-    reservation::{Line, Reservation, order::LineRequest},
+    reservation::{Reservation, order::LineRequest},
 };
 
 use super::{Verdict, effects};
@@ -86,14 +86,7 @@ fn sale<'a>(
             .iter()
             .all(|later| later.lines.get(index).is_some_and(|it| it.lots == line.lots))
         {
-            // Redeemed stock serves only its own line, so among several it may be of no use.
-            let is_rival = |other: &&Line| {
-                other.listing == line.listing && other.lots.iter().any(Lot::is_live)
-            };
-            let has_rivals = versions[0].lines.iter().filter(is_rival).count() > 1;
-            let is_bound =
-                |lot: &Lot| has_rivals && lot.redeemed && matches!(lot.unit, Unit::Shard(_));
-            let usable = line.lots.iter().filter(|lot| lot.is_live() && !is_bound(lot));
+            let usable = line.lots.iter().filter(|lot| lot.is_live());
             lots.extend(usable.map(|lot| (&line.listing, lot)));
         }
     }

@@ -129,6 +129,8 @@ async fn drive(run: &mut Run, id: &str, usual_rate: u32, order: impl Fn(u32) -> 
     warm(&world, Function::Reserve, rate as usize / 5).await;
     sleep(REST).await;
 
+    // Those that announce the listings.
+    world.take_events();
     let (sale, mut lags) = (RefCell::default(), Default::default());
     let watched = async |world: &World| {
         let responses;
