@@ -105,6 +105,16 @@ fn a_thousand_holds_on_one_month_all_succeed() {
 }
 
 #[test]
+fn a_drop_with_or_without_a_pool_and_a_voucher_serves_every_order() {
+    for name in ["big-drop", "shared-drop"] {
+        let scenario = lab::scenarios().find(|scenario| scenario.name == name).unwrap();
+        let plan = lab::Plan::new(scenario.tables[0], [1], &[Holdfast]);
+        let rows = (scenario.run)(&lab::Plan { rate: Some(50), seconds: Some(1), ..plan }).rows;
+        assert_eq!((rows[0].succeeded, rows[0].failed, rows[0].wrong), (50, 0, 0), "{rows:#?}");
+    }
+}
+
+#[test]
 fn a_thousand_charges_on_one_wallet_beat_a_lock_service_fourfold() {
     let rows = run("hot-wallet", &[LockService, Holdfast]).rows;
     let own_ms = own_row(&rows, 1_000, 1_000).last_answer_ms;
