@@ -4,7 +4,7 @@ use futures::future::join_all;
 use holdfast_rules::Id;
 use serde_json::json;
 
-use super::stay;
+use super::{stay, with};
 use crate::{
     stored::{Export, data},
     support::{Stack, nights},
@@ -48,4 +48,20 @@ async fn a_patch_leaves_no_trace_of_the_old_values_in_the_table() {
     }
     assert_eq!(stack.operator().list("/reservations?reference=A-1").await.len(), 6);
     stack.audit().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn nor_of_the_metadata_of_a_line() {
+    let stack = Stack::start().await;
+    stack.put_listing("double", nights(50, 100)).await;
+    let line = with(stay("double", "06-10", "06-12"), json!({"metadata": {"guest": "private"}}));
+    let order = |guest| stack.customer(&format!("guest-{guest}")).reserve(json!([line])).send();
+    for reply in join_all((0..12).map(order)).await {
+        let path = format!("/reservations/{}", reply.expect(201)["id"].as_str().unwrap());
+        let erase = json!({"lines": [{"id": "1", "metadata": {}}]});
+        stack.operator().request("PATCH", &path, erase.to_string()).await.expect(200);
+    }
+    let table = Export::of(&stack.sdk).await.0;
+    assert!(table.iter().any(|item| item["kind"]["S"] == "inbox"));
+    assert!(!json!(table).to_string().contains("private"));
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Command, Decision, Done, Tx,
     booking::{Annotate, Cancel, DiscardChange, Edit, Extend, Reserve},
-    is_default,
+    inventory::LineRequest,
     payment::{Pay, Redeem, Refund},
     queue::{Join, Leave},
     wallet::Submit,
@@ -57,8 +57,15 @@ commands! {
 impl AnyCommand {
     /// Whether it carries a reference or metadata, which staff must be able to erase.
     pub fn has_erasable_data(&self) -> bool {
+        let any_metadata =
+            |lines: &[LineRequest]| lines.iter().any(|line| !line.metadata.is_empty());
         match self {
-            Self::Reserve(reserve) => reserve.reference.is_some() || !is_default(&reserve.metadata),
+            Self::Reserve(reserve) => {
+                reserve.reference.is_some()
+                    || !reserve.metadata.is_empty()
+                    || any_metadata(&reserve.order.lines)
+            }
+            Self::Edit(edit) => any_metadata(&edit.lines),
             Self::Annotate(_) => true,
             _ => false,
         }

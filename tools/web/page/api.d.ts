@@ -334,6 +334,8 @@ export type Party = {
   listing: string;
   /** The line's seats, units or rooms, without refunded ones. */
   quantity: number;
+  /** So that the door can ask for proof of a concession. */
+  rate?: string;
 };
 
 export type Pass = {
@@ -625,6 +627,8 @@ export type Scan = {
   listing: string;
   /** The line's seats, units or rooms, without refunded ones. */
   quantity: number;
+  /** So that the door can ask for proof of a concession. */
+  rate?: string;
   seat?: Seat;
   /** `redeemed`, or `valid` after an undo. A replay shows it as it is now. */
   status: PassStatus;

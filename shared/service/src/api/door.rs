@@ -1,7 +1,7 @@
 //! Letting people in. Door staff are shown the units, and nothing else of their reservation.
 
 use holdfast_rules::{
-    Code, CustomerId, Done, Id, ListingId, Night, Permission, Refusal, Time,
+    Code, CustomerId, Done, Id, Label, ListingId, Night, Permission, Refusal, Time,
     inventory::{Lot, Seat},
     pass,
     payment::{self, RedeemRequest},
@@ -24,6 +24,9 @@ use crate::{Function, store::Failure, views::ReservationView};
 pub struct PartyView {
     pub listing: ListingId,
     pub line: String,
+    /// So that the door can ask for proof of a concession.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rate: Option<Label>,
     /// The line's seats, units or rooms, without refunded ones.
     pub quantity: u64,
     /// Those of them that are not yet redeemed.
@@ -41,6 +44,7 @@ impl PartyView {
         Self {
             listing: line.listing.clone(),
             line: (position + 1).to_string(),
+            rate: line.rate.clone(),
             quantity: line.count(Lot::is_live),
             left: line.count(|lot| lot.is_live() && !lot.redeemed),
             check_in,
@@ -167,7 +171,7 @@ impl Endpoint for Scan {
 
     fn docs() -> Docs {
         let description = "A pass gets in once. After that it is `already_redeemed`, with `at` and \
-                           `by`. It is `wrong_state` if it is void, or while money is `due`.";
+                           `by`. It is `wrong_state` if it is void, its listing is cancelled or money is `due`.";
         let admitted = json!({"listing": "gala", "line": "1", "quantity": 1, "left": 0,
             "seat": examples::seat(), "status": "redeemed", "at": "2031-05-01T18:30:00.000Z", "by": "door"});
         Docs::new(description, admitted)

@@ -65,7 +65,7 @@ pub fn asks_for(history: &History, operation: &Operation, step: &Step) -> bool {
     let (from, to) =
         if operation.op == Op::Scan { ("valid", "redeemed") } else { ("redeemed", "valid") };
     let keys = history.journal.versions(&Key::pass_key(pass.reservation));
-    let key = keys.filter(|key| key.index < step.index).last().and_then(Step::get::<PassKey>);
+    let key = keys.rev().find(|key| key.index < step.index).and_then(Step::get::<PassKey>);
     (status_in(step.was()), status_in(step.get())) == (Some(from), Some(to))
         && is_marked("scan")
         && key.is_some_and(|key| signs(key, pass, operation))
