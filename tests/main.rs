@@ -5,6 +5,7 @@ pub mod support;
 mod api;
 mod audit;
 mod bench;
+mod bench_stack;
 mod box_office;
 mod budgets;
 mod cards;

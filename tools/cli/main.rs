@@ -40,7 +40,7 @@ enum Command {
     Lab(lab::Options),
     /// Run random simulated histories under faults, and check each against the invariants
     Histories(histories::command::Options),
-    /// Time the contention scenarios and every route, by the wall clock
+    /// Time the contention scenarios and every route, or check a deployed stack
     Bench(bench::Options),
 }
 

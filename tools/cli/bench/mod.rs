@@ -1,4 +1,4 @@
-//! `holdfast bench`: how long things take on this machine, by the wall clock and over HTTP.
+//! `holdfast bench`: how long things take on this machine or a deployed stack, by the wall clock and over HTTP.
 //!
 //! A wrong answer ends the run with an error. A missed target is only reported.
 
@@ -6,31 +6,45 @@ mod bare;
 mod client;
 mod contention;
 mod growth;
+mod link;
 mod report;
 mod routes;
 mod server;
 mod shop;
 mod soak;
+mod stack;
 mod workers;
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
+use reqwest::Url;
 use serde_json::json;
 
-use self::client::{Api, parse_loopback};
+use self::client::Api;
+use self::link::{Token, parse_url};
 use self::report::Table;
 use self::server::Server;
+
+const TOKEN_VARIABLE: &str = "HOLDFAST_TOKEN";
 
 #[derive(clap::Args)]
 pub struct Options {
     /// Print JSON instead of Markdown
     #[arg(long)]
     json: bool,
-    /// Load this `holdfast dev` instead of a private one. It keeps what the run creates
-    #[arg(long, value_parser = parse_loopback)]
-    url: Option<String>,
+    /// Check this stack, with an operator's token from HOLDFAST_TOKEN or --token-file. With no
+    /// token, load this `holdfast dev` instead of a private one
+    #[arg(long, value_parser = parse_url)]
+    url: Option<Url>,
+    /// A file that holds an operator's token for the stack
+    #[arg(long, value_name = "FILE", requires = "url")]
+    token_file: Option<PathBuf>,
+    /// Check the stack without asking first
+    #[arg(long, requires = "url")]
+    yes: bool,
     /// Run only these parts
     #[arg(long, value_name = "PARTS", value_delimiter = ',')]
     only: Vec<Part>,
@@ -113,7 +127,26 @@ impl Part {
     }
 }
 
+impl Options {
+    fn token(&self) -> Result<Option<Token>> {
+        let read = |path: &PathBuf| {
+            // The path is left out, in case it is the token itself.
+            std::fs::read_to_string(path).context("cannot read the file that --token-file names")
+        };
+        let from_file = self.token_file.as_ref().map(read).transpose()?;
+        let from_variable = || std::env::var(TOKEN_VARIABLE).ok().filter(|it| !it.is_empty());
+        from_file.or_else(from_variable).map(|text| Token::parse(&text)).transpose()
+    }
+}
+
 pub async fn run(options: Options) -> Result<()> {
+    if let Some(url) = &options.url {
+        if let Some(token) = options.token()? {
+            return check_stack(url, token, &options).await;
+        }
+        let is_dev = url.scheme() == "http" && !options.yes;
+        ensure!(is_dev, "a stack needs an operator's token, in {TOKEN_VARIABLE} or --token-file");
+    }
     // Returning, unlike dying, stops the private dev and removes its data.
     tokio::select! {
         outcome = measure(options) => outcome,
@@ -121,7 +154,19 @@ pub async fn run(options: Options) -> Result<()> {
     }
 }
 
-async fn measure(Options { json, url, mut only, size, soak }: Options) -> Result<()> {
+async fn check_stack(url: &Url, token: Token, options: &Options) -> Result<()> {
+    let only_races = options.only.iter().all(|part| *part == Part::Contention);
+    ensure!(only_races, "only the contention part runs against a stack");
+    let table = stack::run(url, token, options.size.size(), options.yes).await?;
+    if options.json {
+        println!("{:#}", json!({"url": url.as_str(), "parts": [table.to_json()]}));
+    } else {
+        println!("{table}\nEvery answer from {url} was right.");
+    }
+    Ok(())
+}
+
+async fn measure(Options { json, url, mut only, size, soak, .. }: Options) -> Result<()> {
     let possible = |part: &Part| url.is_none() || !part.needs_own_dev();
     ensure!(only.iter().all(possible), "sdk and growth start their own dev, so they take no --url");
     if only.is_empty() && soak.is_none() {
@@ -132,7 +177,7 @@ async fn measure(Options { json, url, mut only, size, soak }: Options) -> Result
     for part in only {
         let name = format!("{part:?}").to_lowercase();
         eprintln!("Measuring {name}...");
-        tables.push(part.run(url.as_deref(), size.size()).await.context(name)?);
+        tables.push(part.run(url.as_ref().map(Url::as_str), size.size()).await.context(name)?);
     }
     if let Some(length) = soak {
         tables.push(soak::run(length).await?);

@@ -1,0 +1,176 @@
+//! The three ways to an API: a local dev, a deployed stack, and the simulator.
+
+use std::{convert::Infallible, net::IpAddr, time::Duration};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use aws_config::timeout::TimeoutConfig;
+use aws_smithy_runtime::client::orchestrator::operation::Operation;
+use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, OrchestratorError};
+use axum::{
+    body::Bytes,
+    http::{
+        HeaderValue, Request,
+        header::{AUTHORIZATION, RETRY_AFTER},
+    },
+};
+use holdfast_shared::https_client;
+use holdfast_sim::World;
+use reqwest::{Url, redirect::Policy};
+use tokio::time::timeout;
+
+/// Longer than the gateway waits for a function.
+const TIMEOUT: Duration = Duration::from_secs(60);
+/// HTTP/2 puts all of a client's requests on one connection, of which a server takes only so many.
+const HTTPS_CLIENTS: usize = 8;
+
+pub fn parse_url(text: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let mut url = url.ok_or("expected a URL such as https://api.example.com")?;
+    let has_user = !url.username().is_empty() || url.password().is_some();
+    if has_user || url.query().is_some() || url.fragment().is_some() {
+        return Err("expected the API's address alone, with no user, query or fragment");
+    }
+    if url.scheme() == "https" {
+        return Ok(url);
+    }
+    if url.host_str() == Some("localhost") {
+        url.set_host(Some("127.0.0.1")).expect("a host");
+    }
+    let address = url.host_str().unwrap_or_default().trim_matches(['[', ']']).parse::<IpAddr>();
+    match address {
+        Ok(address) if address.is_loopback() => Ok(url),
+        _ => Err("http is for loopback only, since it would expose the token; use https"),
+    }
+}
+
+/// Without `Debug` or `Display`, so that it cannot be printed.
+pub struct Token(String);
+
+impl Token {
+    pub fn parse(text: &str) -> Result<Self> {
+        let token = text.trim().trim_start_matches("Bearer ");
+        let is_one_word = !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
+        ensure!(is_one_word, "the token must be one word of ASCII, with nothing around it");
+        Ok(Self(token.into()))
+    }
+}
+
+#[derive(Debug)]
+pub struct Answer {
+    pub status: u16,
+    pub retry_after: Duration,
+    pub body: Bytes,
+}
+
+impl Answer {
+    fn new(status: u16, retry_after: Option<&str>, body: Bytes) -> Self {
+        let seconds = retry_after.and_then(|it| it.parse().ok()).unwrap_or(0);
+        Self { status, retry_after: Duration::from_secs(seconds), body }
+    }
+}
+
+/// The SDK's HTTP client is the one that has TLS. It follows no redirect.
+type HttpsClient = Operation<HttpRequest, Answer, Infallible>;
+
+pub enum Link {
+    /// Each call is sent under the name of its caller.
+    Dev(reqwest::Client),
+    /// Each call is sent with the operator's token.
+    Stack(Vec<HttpsClient>, Token),
+    Simulated(World),
+}
+
+impl Link {
+    pub fn dev() -> Result<Self> {
+        // Neither a proxy nor a redirect may lead the load elsewhere.
+        let http = reqwest::Client::builder().no_proxy().redirect(Policy::none());
+        Ok(Self::Dev(http.timeout(TIMEOUT).build()?))
+    }
+
+    pub fn stack(url: &Url, token: Token) -> Self {
+        let origin = url.origin().ascii_serialization();
+        Self::Stack((0..HTTPS_CLIENTS).map(|_| connect(&origin)).collect(), token)
+    }
+
+    pub fn is_dev(&self) -> bool {
+        matches!(self, Self::Dev(_))
+    }
+
+    pub async fn send(&self, mut request: Request<Bytes>) -> Result<Answer> {
+        let (head, body) = match self {
+            Self::Dev(http) => {
+                let response = http.execute(request.try_into()?).await?;
+                ((response.status(), response.headers().clone()), response.bytes().await?)
+            }
+            Self::Simulated(world) => {
+                let (head, body) = world.handle(request).await.into_parts();
+                ((head.status, head.headers), body)
+            }
+            Self::Stack(clients, Token(token)) => {
+                let mut bearer = HeaderValue::try_from(format!("Bearer {token}"))?;
+                bearer.set_sensitive(true);
+                request.headers_mut().insert(AUTHORIZATION, bearer);
+                let client = &clients[fastrand::usize(..clients.len())];
+                return send_securely(client, request, token).await;
+            }
+        };
+        let (status, headers) = head;
+        let retry_after = headers.get(RETRY_AFTER).and_then(|it| it.to_str().ok());
+        Ok(Answer::new(status.as_u16(), retry_after, body))
+    }
+}
+
+async fn send_securely(
+    client: &HttpsClient,
+    request: Request<Bytes>,
+    token: &str,
+) -> Result<Answer> {
+    let request = HttpRequest::try_from(request.map(Into::into))?;
+    let sent = timeout(TIMEOUT, client.invoke(request)).await.context("it timed out")?;
+    let mut answer = sent.map_err(|error| anyhow!("{}", anyhow!(error).root_cause()))?;
+    if answer.status >= 300 {
+        // It may be printed, and a server may quote what it refuses.
+        answer.body = String::from_utf8_lossy(&answer.body).replace(token, "…").into();
+    }
+    Ok(answer)
+}
+
+fn connect(origin: &str) -> HttpsClient {
+    Operation::builder()
+        .service_name("holdfast")
+        .operation_name("bench")
+        .http_client(https_client())
+        .endpoint_url(origin)
+        .no_auth()
+        .no_retry()
+        .timeout_config(TimeoutConfig::disabled())
+        .serializer(|request: HttpRequest| Ok(request))
+        .deserializer(|reply| {
+            let body = Bytes::copy_from_slice(reply.body().bytes().unwrap_or_default());
+            let answer =
+                Answer::new(reply.status().as_u16(), reply.headers().get(RETRY_AFTER), body);
+            Ok::<_, OrchestratorError<Infallible>>(answer)
+        })
+        .build()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_loopback_is_a_target_without_tls() {
+        for (url, parsed) in [
+            ("http://localhost:3000/", Some("http://127.0.0.1:3000/")),
+            ("http://[::1]:3000", Some("http://[::1]:3000/")),
+            ("https://api.example.invalid/staging", Some("https://api.example.invalid/staging")),
+            ("http://192.0.2.1:3000", None),
+            ("http://127.0.0.1@example.invalid", None),
+            ("http://localhost.example.invalid", None),
+            ("https://example.invalid/?stage=1", None),
+            ("127.0.0.1:3000", None),
+        ] {
+            assert_eq!(parse_url(url).ok().as_ref().map(Url::as_str), parsed, "{url}");
+        }
+    }
+}
