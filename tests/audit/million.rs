@@ -1,4 +1,4 @@
-//! Measures the audit and the export on a million items. See docs/data.md.
+//! Measures the audit and the export on a million items. See docs/performance.md.
 //!
 //! The table is made up page by page as it is scanned, so the figures are the commands' own.
 

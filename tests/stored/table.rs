@@ -53,7 +53,7 @@ fn the_fixture_and_the_docs_have_every_kind_of_item() {
     kinds.extend(["currency", "lease", "inbox", "placeholder", "takings", "counted", "patch"]);
     kinds.extend(["pass_key", "cancellation"]);
     assert_eq!(kinds, holdfast_rules::kinds::NAMES.iter().copied().collect());
-    let docs = include_str!("../../docs/data.md");
+    let docs = include_str!("../../docs/development/data.md");
     assert!(kinds.iter().all(|kind| docs.contains(&format!("| `{kind}` |"))));
 }
 

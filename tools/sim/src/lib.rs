@@ -1,7 +1,7 @@
 //! The real handlers, workers and SDK under DynamoDB's and Lambda's rules, in virtual time.
 //!
 //! No local engine conflicts or throttles, so this is where contention and faults are tested.
-//! Start at [`World`]; `docs/simulator.md` lists the rules.
+//! Start at [`World`]; `docs/development/testing.md` has the main rules.
 
 pub mod histories;
 pub mod lab;

@@ -1,6 +1,19 @@
-//! Every number of the simulated service. `docs/simulator.md` gives the source of each.
+//! Every number of the simulated service. One that names no source is assumed.
 //!
 //! These describe AWS, not Holdfast: change one for better evidence, never to reach a target.
+//!
+//! The rules around them follow AWS's pages on [transactions], [partitions], [index throttling],
+//! [batch reads], [streams], [stream triggers] and [Lambda's scaling]. It is assumed that a cancelled
+//! transaction is charged in full and may run anew under its token, and that unused capacity is
+//! saved for one second.
+//!
+//! [transactions]: https://docs.aws.amazon.com/amazondynamodb/latest/developerguide/transaction-apis.html
+//! [partitions]: https://docs.aws.amazon.com/amazondynamodb/latest/developerguide/HowItWorks.Partitions.html
+//! [index throttling]: https://docs.aws.amazon.com/amazondynamodb/latest/developerguide/gsi-throttling.html
+//! [batch reads]: https://docs.aws.amazon.com/amazondynamodb/latest/APIReference/API_BatchGetItem.html
+//! [streams]: https://docs.aws.amazon.com/amazondynamodb/latest/developerguide/Streams.html
+//! [stream triggers]: https://docs.aws.amazon.com/lambda/latest/dg/with-ddb.html
+//! [Lambda's scaling]: https://docs.aws.amazon.com/lambda/latest/dg/scaling-behavior.html
 
 use std::{
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
@@ -10,9 +23,11 @@ use std::{
 use fastrand::Rng;
 
 pub const READ: Latency = Latency { p50_ms: 4.0, p99_ms: 12.0 };
+/// From <https://github.com/alexdebrie/dynamodb-performance-testing>.
 pub const WRITE: Latency = Latency { p50_ms: 7.6, p99_ms: 16.0 };
 pub const TRANSACTIONAL_READ: Latency = Latency { p50_ms: 10.0, p99_ms: 30.0 };
 /// With [`TRANSACTION_PER_ITEM`], five items take 25 ms (p99 93) and 25 items take 32 (p99 100).
+/// From the same benchmark as [`WRITE`].
 pub const TRANSACTION: Latency = Latency { p50_ms: 23.25, p99_ms: 91.25 };
 pub const TRANSACTION_PER_ITEM: Duration = Duration::from_micros(350);
 /// The share of a transaction's latency that has passed when it locks its items.
@@ -20,12 +35,18 @@ pub const PREPARED_AT: f64 = 0.2;
 /// Each item is committed and unlocked at a moment of its own between these shares.
 pub const COMMITTED_BETWEEN: (f64, f64) = (0.6, 0.9);
 /// How long a request token is known after its transaction has ended.
+/// From AWS's page on transactions.
 pub const TOKEN_LIFE: Duration = Duration::from_mins(10);
 
 /// One physical partition of the table or of an index, shared by all the keys that hash to it.
+/// From <https://docs.aws.amazon.com/amazondynamodb/latest/developerguide/burst-adaptive-capacity.html>.
 pub const PARTITION: Throughput = Throughput { reads: 3_000.0, writes: 1_000.0 };
+/// This and the next are from
+/// <https://docs.aws.amazon.com/amazondynamodb/latest/developerguide/on-demand-capacity-mode.html>.
 pub const NEW_TABLE: Throughput = Throughput { reads: 12_000.0, writes: 4_000.0 };
 pub const WARM_TABLE: Throughput = Throughput { reads: 40_000.0, writes: 40_000.0 };
+/// This and the next are from
+/// <https://docs.aws.amazon.com/amazondynamodb/latest/developerguide/Constraints.html>.
 pub const READ_UNIT_BYTES: usize = 4_096;
 pub const WRITE_UNIT_BYTES: usize = 1_024;
 
@@ -34,12 +55,17 @@ pub const LAGGING_READS: f64 = 1.0 / 3.0;
 pub const REPLICA_LAG: Latency = Latency { p50_ms: 10.0, p99_ms: 200.0 };
 pub const INDEX_LAG: Latency = Latency { p50_ms: 50.0, p99_ms: 500.0 };
 pub const STREAM_LAG: Latency = Latency { p50_ms: 50.0, p99_ms: 200.0 };
+/// From AWS's page on stream triggers.
 pub const STREAM_POLL: Duration = Duration::from_millis(250);
 
 /// What the gateway and Lambda's front end add to an invocation.
 pub const INVOCATION: Latency = Latency { p50_ms: 10.0, p99_ms: 40.0 };
+/// Rust with DynamoDB, from <https://github.com/aws-samples/serverless-rust-demo>.
 pub const COLD_START: Latency = Latency { p50_ms: 123.0, p99_ms: 146.0 };
+/// From <https://docs.aws.amazon.com/lambda/latest/dg/gettingstarted-limits.html>.
 pub const CONCURRENCY: usize = 1_000;
+/// This and the next are from <https://docs.aws.amazon.com/apigateway/latest/developerguide/limits.html>.
+/// The template's `ThrottleRate` is taken to be raised to them.
 pub const GATEWAY_PER_SECOND: f64 = 10_000.0;
 pub const GATEWAY_BURST: f64 = 5_000.0;
 
@@ -47,6 +73,7 @@ pub const GATEWAY_BURST: f64 = 5_000.0;
 pub const OTHER_SERVICE: Latency = Latency { p50_ms: 20.0, p99_ms: 80.0 };
 pub const STRIPE: Latency = Latency { p50_ms: 300.0, p99_ms: 1_500.0 };
 
+// US East list prices.
 pub const DOLLARS_PER_READ_UNIT: f64 = 0.125e-6;
 pub const DOLLARS_PER_WRITE_UNIT: f64 = 0.625e-6;
 pub const DOLLARS_PER_GATEWAY_REQUEST: f64 = 1.0e-6;
@@ -63,7 +90,8 @@ pub struct Throughput {
 }
 
 impl Throughput {
-    /// How many physical partitions the table and each index have. The stream has a shard for each.
+    /// How many physical partitions the table and each index have, which is assumed. The stream
+    /// has a shard for each.
     pub fn partitions(self) -> usize {
         (self.writes / PARTITION.writes) as usize
     }
