@@ -105,8 +105,8 @@ fn a_thousand_holds_on_one_month_all_succeed() {
 }
 
 #[test]
-fn a_drop_with_or_without_a_pool_and_a_voucher_serves_every_order() {
-    for name in ["big-drop", "shared-drop"] {
+fn a_drop_alone_in_a_pool_or_with_a_voucher_serves_every_order() {
+    for name in ["big-drop", "pool-drop", "voucher-drop"] {
         let scenario = lab::scenarios().find(|scenario| scenario.name == name).unwrap();
         let plan = lab::Plan::new(scenario.tables[0], [1], &[Holdfast]);
         let rows = (scenario.run)(&lab::Plan { rate: Some(50), seconds: Some(1), ..plan }).rows;

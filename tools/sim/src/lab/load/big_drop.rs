@@ -19,6 +19,7 @@ use crate::{
 };
 
 const STOCK: usize = 10_000_000;
+const MILLION: usize = 1_000_000;
 const MOST_LAG: Duration = Duration::from_secs(10);
 /// The workers are watched for this long after the last hold.
 const LONGEST_WATCH: Duration = Duration::from_secs(30);
@@ -97,28 +98,33 @@ pub async fn big_drop(run: &mut Run) {
     run.judge_table(unit_errors(&world, &id, STOCK - held).await);
 }
 
-/// Every order also takes a unit from one pool and uses one voucher, neither of which may get hot.
-pub async fn shared_drop(run: &mut Run) {
-    const UNITS: usize = 1_000_000;
-    let world = run.world.clone();
-    let [id, pool, code] = ["drop", "pool", "code"].map(|stem| run.name(stem));
+/// Two sizes share one pool, which must not become the hot item.
+pub async fn pool_drop(run: &mut Run) {
+    let [small, large, pool] = ["small", "large", "pool"].map(|stem| run.name(stem));
     let terms =
-        json!({"kind": "pool", "name": "All sizes", "quantity": UNITS, "per_customer_limit": 1});
+        json!({"kind": "pool", "name": "All sizes", "quantity": MILLION, "per_customer_limit": 1});
     run.put_listing(&pool, terms).await;
-    run.put_listing(&id, super::stock(UNITS as u64, json!({"price": 1000, "pool": pool}))).await;
-    let terms = json!({"price": 0, "per_customer_limit": 1, "voucher": {"percent_off": 10}});
-    run.put_listing(&code, super::stock(UNITS as u64, terms)).await;
+    let sizes = [small, large];
+    for size in &sizes {
+        run.put_listing(size, super::stock(MILLION as u64, json!({"pool": pool}))).await;
+    }
+    let hold = |customer: u32| one_of(&sizes[customer as usize % 2], customer);
+    let held = drive(run, &pool, 2_000, hold).await;
+    run.judge_table(unit_errors(&run.world, &pool, MILLION - held).await);
+}
 
+/// Every order uses one voucher, which must not become the hot item.
+pub async fn voucher_drop(run: &mut Run) {
+    let [id, code] = ["drop", "code"].map(|stem| run.name(stem));
+    run.put_listing(&id, super::stock(MILLION as u64, json!({"price": 1000}))).await;
+    let terms = json!({"price": 0, "per_customer_limit": 1, "voucher": {"percent_off": 10}});
+    run.put_listing(&code, super::stock(MILLION as u64, terms)).await;
     let lines = [&id, &code].map(|listing| json!({"listing": listing, "quantity": 1}));
     let order = json!({"lines": lines, "expected_total": 900});
     let hold =
         |customer: u32| Request::post("/reservations", &order).by(customer.to_string()).key("hold");
-    let held = drive(run, &pool, 2_000, hold).await;
-    let mut wrong = 0;
-    for listing in [&id, &pool, &code] {
-        wrong += unit_errors(&world, listing, UNITS - held).await;
-    }
-    run.judge_table(wrong);
+    let held = drive(run, &code, 2_000, hold).await;
+    run.judge_table(unit_errors(&run.world, &code, MILLION - held).await);
 }
 
 /// Sends an order for each customer, judges how that went, and says how many were held.
