@@ -16,12 +16,10 @@ use axum::{
 use holdfast_shared::https_client;
 use holdfast_sim::World;
 use reqwest::{Url, redirect::Policy};
-use tokio::time::timeout;
+use tokio::{sync::Mutex, time::timeout};
 
 /// Longer than the gateway waits for a function.
 const TIMEOUT: Duration = Duration::from_secs(60);
-/// HTTP/2 puts all of a client's requests on one connection, of which a server takes only so many.
-const HTTPS_CLIENTS: usize = 8;
 
 pub fn parse_url(text: &str) -> Result<Url, &'static str> {
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
@@ -76,7 +74,7 @@ pub enum Link {
     /// Each call is sent under the name of its caller.
     Dev(reqwest::Client),
     /// Each call is sent with the operator's token.
-    Stack(Vec<HttpsClient>, Token),
+    Stack(Stack),
     Simulated(World),
 }
 
@@ -89,14 +87,14 @@ impl Link {
 
     pub fn stack(url: &Url, token: Token) -> Self {
         let origin = url.origin().ascii_serialization();
-        Self::Stack((0..HTTPS_CLIENTS).map(|_| connect(&origin)).collect(), token)
+        Self::Stack(Stack { origin, token, idle: Mutex::default() })
     }
 
     pub fn is_dev(&self) -> bool {
         matches!(self, Self::Dev(_))
     }
 
-    pub async fn send(&self, mut request: Request<Bytes>) -> Result<Answer> {
+    pub async fn send(&self, request: Request<Bytes>) -> Result<Answer> {
         let (head, body) = match self {
             Self::Dev(http) => {
                 let response = http.execute(request.try_into()?).await?;
@@ -106,13 +104,7 @@ impl Link {
                 let (head, body) = world.handle(request).await.into_parts();
                 ((head.status, head.headers), body)
             }
-            Self::Stack(clients, Token(token)) => {
-                let mut bearer = HeaderValue::try_from(format!("Bearer {token}"))?;
-                bearer.set_sensitive(true);
-                request.headers_mut().insert(AUTHORIZATION, bearer);
-                let client = &clients[fastrand::usize(..clients.len())];
-                return send_securely(client, request, token).await;
-            }
+            Self::Stack(stack) => return stack.send(request).await,
         };
         let (status, headers) = head;
         let retry_after = headers.get(RETRY_AFTER).and_then(|it| it.to_str().ok());
@@ -120,19 +112,32 @@ impl Link {
     }
 }
 
-async fn send_securely(
-    client: &HttpsClient,
-    request: Request<Bytes>,
-    token: &str,
-) -> Result<Answer> {
-    let request = HttpRequest::try_from(request.map(Into::into))?;
-    let sent = timeout(TIMEOUT, client.invoke(request)).await.context("it timed out")?;
-    let mut answer = sent.map_err(|error| anyhow!("{}", anyhow!(error).root_cause()))?;
-    if answer.status >= 300 {
-        // It may be printed, and a server may quote what it refuses.
-        answer.body = String::from_utf8_lossy(&answer.body).replace(token, "…").into();
+pub struct Stack {
+    origin: String,
+    token: Token,
+    /// A client serves one request at a time. Otherwise HTTP/2 would put a whole crowd on one
+    /// connection, of which a server takes only so many.
+    idle: Mutex<Vec<HttpsClient>>,
+}
+
+impl Stack {
+    async fn send(&self, mut request: Request<Bytes>) -> Result<Answer> {
+        let Token(token) = &self.token;
+        let mut bearer = HeaderValue::try_from(format!("Bearer {token}"))?;
+        bearer.set_sensitive(true);
+        request.headers_mut().insert(AUTHORIZATION, bearer);
+        let request = HttpRequest::try_from(request.map(Into::into))?;
+
+        let client = self.idle.lock().await.pop().unwrap_or_else(|| connect(&self.origin));
+        let sent = timeout(TIMEOUT, client.invoke(request)).await.context("it timed out")?;
+        let mut answer = sent.map_err(|error| anyhow!("{}", anyhow!(error).root_cause()))?;
+        self.idle.lock().await.push(client);
+        if answer.status >= 300 {
+            // It may be printed, and a server may quote what it refuses.
+            answer.body = String::from_utf8_lossy(&answer.body).replace(token, "…").into();
+        }
+        Ok(answer)
     }
-    Ok(answer)
 }
 
 fn connect(origin: &str) -> HttpsClient {
