@@ -93,6 +93,16 @@ fn a_leader_that_leaves_out_a_record_of_its_batch_is_caught() {
     is_caught(forgetful, 0, &["the audit is clean"]);
 }
 
+#[test]
+fn a_cancellation_that_misses_an_order_is_caught() {
+    let blind = hooked(|call, cloud| {
+        let is_query = call.operation == "Query";
+        let body = if is_query { call.body.replace("search#paid", "nowhere") } else { call.body };
+        cloud.send(Call { body, ..call })
+    });
+    is_caught(blind, 0, &["a cancellation reaches every order"]);
+}
+
 /// Answers 409 wherever the function would have said that it does not know.
 struct Hasty(Box<dyn Environment>);
 
