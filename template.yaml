@@ -20,8 +20,17 @@ Parameters:
   CorsOrigins:
     Description: Origins whose pages may call the API, separated by commas. Empty allows none.
     Type: String
-    Default: http://localhost:3000
+    Default: http://localhost:3000,http://localhost:3001
     AllowedPattern: "[^ ]*"
+  # Not derived from anything in the stack: the API's authorizer already depends on the client.
+  ConsoleUrls:
+    Description: >-
+      Addresses of the staff console, separated by commas, to which the Cognito pool returns after
+      a sign-in. Their origins belong in CorsOrigins. Empty gives the pool no sign-in page.
+    Type: String
+    Default: http://localhost:3001/
+    AllowedPattern: "((https://[^ ,#/]+|http://localhost(:[0-9]+)?)/[^ ,#]*(,(?!$)|$))*"
+    ConstraintDescription: must be addresses such as https://staff.example.com/ or http://localhost:3001/, with the slash
   ThrottleRate:
     Description: Requests a second that the gateway lets through on each route.
     Type: Number
@@ -65,6 +74,7 @@ Rules:
 
 Conditions:
   OwnsUsers: !Equals [!Ref JwtIssuer, ""]
+  HostsSignIn: !And [!Condition OwnsUsers, !Not [!Equals [!Ref ConsoleUrls, ""]]]
   AllowsPages: !Not [!Equals [!Ref CorsOrigins, ""]]
   ReservesWorkers: !Not [!Equals [!Ref WorkerConcurrency, "0"]]
   TakesCards: !Not [!Equals [!Ref StripeSecretArn, ""]]
@@ -169,7 +179,10 @@ Resources:
             IdentitySource: $request.header.Authorization
             JwtConfiguration:
               issuer: !If [OwnsUsers, !GetAtt UserPool.ProviderURL, !Ref JwtIssuer]
-              audience: !If [OwnsUsers, [!Ref UserPoolClient], !Split [",", !Ref JwtAudience]]
+              audience: !If
+                - OwnsUsers
+                - !If [HostsSignIn, [!Ref UserPoolClient, !Ref ConsoleClient], [!Ref UserPoolClient]]
+                - !Split [",", !Ref JwtAudience]
       # Outside an !If, SAM takes the !Split for the whole configuration and drops the rest.
       CorsConfiguration: !If
         - AllowsPages
@@ -210,6 +223,37 @@ Resources:
       UserPoolId: !Ref UserPool
       ExplicitAuthFlows: [ALLOW_USER_SRP_AUTH, ALLOW_ADMIN_USER_PASSWORD_AUTH, ALLOW_REFRESH_TOKEN_AUTH]
       PreventUserExistenceErrors: ENABLED
+
+  # Public, so it has no secret, and the console proves itself with PKCE.
+  ConsoleClient:
+    Type: AWS::Cognito::UserPoolClient
+    Condition: HostsSignIn
+    Properties:
+      UserPoolId: !Ref UserPool
+      GenerateSecret: false
+      SupportedIdentityProviders: [COGNITO]
+      AllowedOAuthFlowsUserPoolClient: true
+      AllowedOAuthFlows: [code]
+      AllowedOAuthScopes: [openid, profile]
+      CallbackURLs: !Split [",", !Ref ConsoleUrls]
+      LogoutURLs: !Split [",", !Ref ConsoleUrls]
+      ExplicitAuthFlows: [ALLOW_USER_SRP_AUTH, ALLOW_REFRESH_TOKEN_AUTH]
+      PreventUserExistenceErrors: ENABLED
+      # A sign-in lasts a shift, and whoever leaves a group loses its role within minutes.
+      AccessTokenValidity: 15
+      IdTokenValidity: 15
+      RefreshTokenValidity: 12
+      TokenValidityUnits: {AccessToken: minutes, IdToken: minutes, RefreshToken: hours}
+
+  # The prefix must be unique in the Region, and a stack's name may hold what a prefix may not.
+  SignInDomain:
+    Type: AWS::Cognito::UserPoolDomain
+    Condition: HostsSignIn
+    Properties:
+      UserPoolId: !Ref UserPool
+      Domain: !Join ["-", [holdfast, !Select [2, !Split ["/", !Ref AWS::StackId]]]]
+      # The classic page. The newer one shows nothing until it is given a style.
+      ManagedLoginVersion: 1
 
   # BEGIN roles, written by `cargo run -- generate`
   Operators:
@@ -405,6 +449,14 @@ Resources:
     Properties:
       FunctionName: !Sub ${AWS::StackName}-catalog
       Description: Listings, availability and sales
+      # For GET /health, from which `holdfast console` learns where staff sign in.
+      Environment:
+        Variables:
+          HOLDFAST_ISSUER: !If [OwnsUsers, !GetAtt UserPool.ProviderURL, !Ref JwtIssuer]
+          HOLDFAST_CONSOLE_CLIENT: !If
+            - HostsSignIn
+            - !Ref ConsoleClient
+            - !Select [0, !Split [",", !Ref JwtAudience]]
       Policies:
         - Statement:
             - {Effect: Deny, Action: logs:CreateLogGroup, Resource: "*"}

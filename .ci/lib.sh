@@ -49,6 +49,19 @@ use_tools() {
     PATH=$venv/bin:$PATH
 }
 
+# use_conda PACKAGE=VERSION...: puts those packages of conda-forge on PATH, in an environment of their own.
+use_conda() {
+    local tools
+    tools=$cache/$(IFS=+ && echo "${*/=/-}")
+    if [[ ! -e $tools/installed ]]; then
+        command -v micromamba >/dev/null || fail "please install micromamba"
+        rm -rf "$tools"
+        micromamba create --quiet --yes --prefix "$tools" --override-channels --channel conda-forge "$@"
+        touch "$tools/installed"
+    fi
+    export CONDA_PREFIX=$tools PATH=$tools/bin:$PATH
+}
+
 # use_programs: installs those programs of .ci/programs.txt that are missing.
 use_programs() {
     (

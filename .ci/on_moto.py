@@ -66,8 +66,11 @@ def rehearse() -> None:
     inspect_api(template["Resources"]["Api"]["Properties"]["Body"])
     # moto resolves a Ref to a bus into an object that it then cannot print.
     body = json.dumps(template).replace('{"Ref": "EventBus"}', json.dumps(STACK))
+    # It makes no Cognito pool either, so the stack is given an issuer. Nothing calls it.
+    own = {"JwtIssuer": "https://id.example.invalid", "JwtAudience": "console,shop"}
+    parameters = [{"ParameterKey": key, "ParameterValue": value} for key, value in own.items()]
     client("cloudformation").create_stack(
-        StackName=STACK, TemplateBody=body, Capabilities=["CAPABILITY_IAM"]
+        StackName=STACK, TemplateBody=body, Parameters=parameters, Capabilities=["CAPABILITY_IAM"]
     )
 
     table = client("dynamodb").describe_table(TableName=STACK)["Table"]
@@ -80,6 +83,9 @@ def rehearse() -> None:
         variables = function["Environment"]["Variables"]
         assert (variables["HOLDFAST_TABLE"], variables["HOLDFAST_CURRENCY"]) == (STACK, "KRW")
         assert variables["HOLDFAST_ENDPOINT"] == variables["HOLDFAST_LOCAL_AUTH"] == ""
+        if function["FunctionName"] == f"{STACK}-catalog":
+            sign_in = variables["HOLDFAST_ISSUER"], variables["HOLDFAST_CONSOLE_CLIENT"]
+            assert sign_in == (own["JwtIssuer"], "console"), sign_in
 
     consumers = {
         mapping["FunctionArn"].rpartition(":")[2]

@@ -1,4 +1,4 @@
-//! What dev serves for the box-office page. tests/browser drives the page itself.
+//! What dev serves for the demo shop. tests/browser drives the page itself.
 
 use serde_json::{Value, json};
 

@@ -10,6 +10,7 @@ mod box_office;
 mod budgets;
 mod cards;
 mod combining;
+mod console;
 mod currency;
 mod dev;
 mod example_events;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use holdfast::console::{DEFAULT_ORIGIN, page::DEFAULT_SCOPE};
 use holdfast_local::template::Template;
 use serde_json::{Value, json};
 
@@ -115,4 +116,17 @@ fn the_runbook_explains_every_alarm() {
     for name in alarms {
         assert!(include_str!("../docs/operate.md").contains(&format!("`{name}`")), "{name}");
     }
+}
+
+#[test]
+fn the_console_signs_in_at_its_default_address_and_no_scope_grants_a_role() {
+    let default =
+        |name: &str| Template::get().document["Parameters"][name]["Default"].as_str().unwrap();
+    assert_eq!(default("ConsoleUrls"), format!("{DEFAULT_ORIGIN}/"));
+    assert!(default("CorsOrigins").split(',').any(|origin| origin == DEFAULT_ORIGIN));
+
+    let client = &resource("ConsoleClient")["Properties"];
+    assert_eq!(client["AllowedOAuthFlows"], json!(["code"]));
+    // Any user of the pool may ask for any of these.
+    assert_eq!(client["AllowedOAuthScopes"], json!(Vec::from_iter(DEFAULT_SCOPE.split(' '))));
 }

@@ -6,16 +6,21 @@ import shutil
 import time
 import unittest
 import uuid
+from collections.abc import Callable
 from typing import Any, ClassVar
 from urllib.parse import urlencode
 
-from playwright.sync_api import Browser, Locator, Page, expect, sync_playwright
+from playwright.sync_api import Browser, Locator, Page, ViewportSize, expect, sync_playwright
 
 URL = os.environ["HOLDFAST_URL"]
 # Every other name and address fails to resolve, so the browser cannot leave this machine.
-OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
+OFFLINE = [
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
+    "--no-proxy-server",
+]
 # Only so that a broken page fails a test instead of hanging it.
 PATIENCE_MS = 60_000
+PHONE = ViewportSize(width=360, height=740)
 
 
 def hall(sections: int, rows: int, seats: int) -> dict[str, Any]:
@@ -49,6 +54,10 @@ def press(within: Page | Locator, name: str) -> None:
     within.get_by_role("button", name=name).click()
 
 
+def dialog(page: Page, title: str) -> Locator:
+    return page.get_by_role("dialog", name=title, exact=True)
+
+
 def expect_notice(page: Page, text: str) -> None:
     expect(page.get_by_role("status")).to_contain_text(text)
 
@@ -67,7 +76,7 @@ class PageTest(unittest.TestCase):
 
     def setUp(self) -> None:
         self.customer = f"민준 {uuid.uuid4().hex[:6]}"
-        self.context = self.enterContext(self.browser.new_context(base_url=URL))
+        self.context = self.enterContext(self.browser.new_context(base_url=URL, timezone_id="UTC"))
         self.context.set_default_timeout(PATIENCE_MS)
         self.errors: list[str] = []
         self.context.on("weberror", lambda it: self.errors.append(str(it.error)))
@@ -93,13 +102,33 @@ class PageTest(unittest.TestCase):
         self.api("PUT", f"/listings/{name}", {"name": name, **spec})
         return name
 
-    def wait_for_search(self, customer: str) -> None:
-        """Search trails a booking, and the Operate view asks it only once."""
+    def sell(self, *lines: dict[str, Any], **request: Any) -> Any:
+        """A paid order of the test's customer, whose wallet it leaves empty."""
+        order = self.api(
+            "POST", "/reservations", {"customer": self.customer, "lines": lines, **request}
+        )
+        self.api("POST", f"/wallets/{self.customer}/charge", {"amount": order["total"]})
+        return self.api("POST", f"/reservations/{order['id']}/pay")
+
+    def balance(self) -> int:
+        return int(self.api("GET", f"/wallets/{self.customer}")["balance"])
+
+    def wait_for(self, path: str, holds: Callable[[Any], object]) -> None:
+        """Search and sales figures trail a booking, and a page may ask them only once."""
         for _ in range(PATIENCE_MS // 100):
-            if any(it["customer"] == customer for it in self.api("GET", "/reservations")["items"]):
+            if holds(self.api("GET", path)):
                 return
             time.sleep(0.1)
-        self.fail(f"search never listed a reservation of {customer}")
+        self.fail(f"{path} never caught up")
+
+    def assert_fits(self, page: Page) -> None:
+        self.assertEqual(page.evaluate("document.documentElement.scrollWidth"), PHONE["width"])
+
+    def open_console(self, view: str = "", role: str = "operator") -> Page:
+        page = self.context.new_page()
+        page.add_init_script(f"sessionStorage.role ??= {json.dumps(role)}")
+        page.goto(f"/console#{view}")
+        return page
 
     def open(self, view: str = "buy", **choices: str) -> Page:
         page = self.context.new_page()

@@ -1,5 +1,6 @@
 """The habits of client.js."""
 
+import re
 from typing import Any
 
 from harness import PageTest, expect_notice, press
@@ -63,3 +64,29 @@ class Habits(PageTest):
         run = self.scripted(f"for await (const it of {watch}) ends.push(it.status);", replies)
         self.assertEqual(run["ends"], ["waiting", "admitted", "lapsed"])
         self.assertEqual(run["sleeps"], [30_000, 5000])
+
+    def test_it_has_a_call_for_every_route(self) -> None:
+        script = """async () => {
+          const { Holdfast } = await import("/page/client.js");
+          const sent = new Set();
+          const fetch = async (url, { method }) => {
+            sent.add(`${method} ${url.split("?")[0].replace(/\\bX\\b/, "{}")}`);
+            return Response.json({ status: "lapsed" });
+          };
+          const api = new Holdfast({ token: () => "alice", fetch });
+          // Stands for an id, and for anything that has one.
+          const id = { id: "X", toString: () => "X" };
+          for (const call of Object.getOwnPropertyNames(Holdfast.prototype).slice(1)) {
+            const result = api[call](id, id, id);
+            await (result.next?.() ?? result).catch(() => {});
+          }
+          return [...sent];
+        }"""
+        page = self.context.new_page()
+        page.goto("/page/client.js")
+        routes = {
+            f"{method.upper()} {re.sub('{.*?}', '{}', path)}"
+            for path, methods in self.api("GET", "/openapi.json")["paths"].items()
+            for method in methods
+        }
+        self.assertEqual(set(page.evaluate(script)), routes - {"POST /stripe/webhook"})

@@ -3,15 +3,19 @@
 pub mod audit;
 pub mod bench;
 pub mod connection;
+pub mod console;
 pub mod dev;
 pub mod export;
+mod fetch;
 pub mod generate;
 pub mod import;
+mod oidc;
 pub mod openapi;
 pub mod output;
 pub mod resolve;
 pub mod scan;
 pub mod table;
+mod web;
 
 pub use holdfast_audit::audit;
 

@@ -4,7 +4,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use holdfast::{audit, bench, dev, export, generate, import, openapi, output, resolve, table};
+use holdfast::{
+    audit, bench, console, dev, export, generate, import, openapi, output, resolve, table,
+};
 use holdfast_sim::{histories, lab};
 
 /// Holdfast, a booking backend that never oversells. With no command, runs `dev`.
@@ -21,6 +23,8 @@ struct Cli {
 enum Command {
     /// Run the API, its table and its workers on this machine
     Dev(dev::Options),
+    /// Serve the staff console for a stack, or write it out for a static host
+    Console(console::Options),
     /// Manage the DynamoDB table
     #[command(subcommand)]
     Table(table::Command),
@@ -60,6 +64,7 @@ async fn main() -> ExitCode {
 async fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Dev(options) => dev::run(options).await?,
+        Command::Console(options) => console::run(options).await?,
         Command::Resolve(options) => resolve::run(options).await?,
         Command::Table(command) => command.run().await?,
         Command::Audit(options) => return Ok(audit::run(options).await),

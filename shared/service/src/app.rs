@@ -21,6 +21,9 @@ pub struct Settings {
     pub stripe_url: Option<String>,
     /// Whether the bearer name stands in for verified claims.
     pub trust_bearer: bool,
+    /// Where the gateway's tokens come from, and the console's client there. Only shown, never checked.
+    pub issuer: Option<String>,
+    pub console_client: Option<String>,
 }
 
 impl Settings {
@@ -51,6 +54,8 @@ impl Settings {
             endpoint,
             stripe_url: var("HOLDFAST_STRIPE_URL"),
             trust_bearer,
+            issuer: var("HOLDFAST_ISSUER"),
+            console_client: var("HOLDFAST_CONSOLE_CLIENT"),
         })
     }
 }

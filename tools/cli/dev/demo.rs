@@ -24,12 +24,13 @@ pub async fn seed(gateway: &Gateway) -> Result<()> {
     Ok(())
 }
 
-fn listings() -> Result<[(&'static str, Value); 4]> {
+fn listings() -> Result<[(&'static str, Value); 5]> {
     let today = Timestamp::now().in_tz(HOTEL_TIME_ZONE)?.date();
     let nights = |from: i32, to: i32, rooms: u32, price: u32| json!({"from": today + from.days(), "to": today + to.days(), "rooms": rooms, "price": price});
     let gala = json!({
         "kind": "seats",
         "name": "Winter gala",
+        "rates": [{"name": "child", "percent_off": 50}],
         "sections": [
             section("Stalls", 50_000, "ABCDEFGHJK", 24),
             section("Circle", 35_000, "ABCDE", 20),
@@ -55,9 +56,24 @@ fn listings() -> Result<[(&'static str, Value); 4]> {
         "price": 30_000,
         "quantity": 80,
         "per_customer_limit": 4,
+        "fees": [{"name": "booking", "amount": 2_000}],
         "admission": {"mode": "waiting_room", "per_second": 2, "window_seconds": 300},
     });
-    Ok([("gala", gala), ("laptop", laptop), ("double", double), ("club", club)])
+    let welcome = json!({
+        "kind": "stock",
+        "name": "Welcome discount",
+        "price": 0,
+        "quantity": 1_000,
+        "per_customer_limit": 1,
+        "voucher": {"percent_off": 10},
+    });
+    Ok([
+        ("gala", gala),
+        ("laptop", laptop),
+        ("double", double),
+        ("club", club),
+        ("WELCOME10", welcome),
+    ])
 }
 
 fn section(name: &str, price: u32, rows: &str, width: u32) -> Value {

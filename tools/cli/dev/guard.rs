@@ -3,22 +3,26 @@
 
 use std::net::IpAddr;
 
-use axum::extract::Request;
-use axum::http::HeaderMap;
+use axum::extract::{Request, State};
 use axum::http::uri::Authority;
+use axum::http::{HeaderMap, HeaderValue};
 use axum::middleware::Next;
 use axum::response::Response;
 
 use super::server::problem;
 
-pub async fn same_site_only(request: Request, next: Next) -> Response {
-    match check(request.headers()) {
+pub async fn known_origins_only(
+    State(allowed): State<Vec<HeaderValue>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    match check(request.headers(), &allowed) {
         Ok(()) => next.run(request).await,
         Err(detail) => problem(403, "forbidden", detail),
     }
 }
 
-fn check(headers: &HeaderMap) -> Result<(), &'static str> {
+fn check(headers: &HeaderMap, allowed: &[HeaderValue]) -> Result<(), &'static str> {
     let header = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
     let host = header("host").unwrap_or_default();
     if !host.parse().is_ok_and(|authority: Authority| cannot_be_rebound(authority.host())) {
@@ -27,13 +31,14 @@ fn check(headers: &HeaderMap) -> Result<(), &'static str> {
         );
     }
     let foreign = match (header("origin"), header("sec-fetch-site")) {
+        (Some(origin), _) if allowed.iter().any(|it| it == origin) => false,
         (Some(origin), _) => origin.strip_prefix("http://") != Some(host),
         // Images, scripts and frames send no Origin. Following a link here is harmless.
         (None, Some("cross-site" | "same-site")) => header("sec-fetch-dest") != Some("document"),
         (None, _) => false,
     };
     if foreign {
-        Err("holdfast dev refuses requests from the pages of other origins")
+        Err("holdfast dev refuses requests from the pages of other origins; see --cors-origins")
     } else {
         Ok(())
     }

@@ -1,21 +1,24 @@
 //! `holdfast dev`: the whole stack in one process, on loopback.
 
-mod console;
+mod cors;
 mod crowd;
 mod demo;
 pub mod events;
 mod guard;
+mod jwt;
 mod page;
 mod realistic;
-mod server;
+pub(crate) mod server;
 mod services;
 mod stream;
+mod terminal;
 pub mod workers;
 
 use std::{path::PathBuf, sync::Arc};
 
 use anyhow::{Context, Result, bail};
 use aws_config::SdkConfig;
+use axum::http::HeaderValue;
 use holdfast_local::{
     engine::Engine,
     runtime::{Concurrency, Gateway, Handler, Lambda, Variables},
@@ -26,10 +29,16 @@ use tokio::task::JoinSet;
 
 use self::{
     events::EventBus,
+    jwt::Verifier,
     services::{Cards, Services},
 };
 use crate::{
     connection::{Connection, DEFAULT_TABLE, DEFAULT_TABLE_PORT, parse_endpoint},
+    console::{
+        self,
+        page::{DEFAULT_SCOPE, Page, SignIn},
+    },
+    oidc::Provider,
     table,
 };
 
@@ -62,6 +71,16 @@ pub struct Options {
     /// Add the simulator's latency, conflicts, throttling and cold starts
     #[arg(long, conflicts_with = "endpoint")]
     realistic: bool,
+    /// Take this OpenID provider's tokens instead of names, and check them as the gateway does
+    #[arg(long, value_name = "URL", requires = "audience")]
+    issuer: Option<String>,
+    /// The audiences that the issuer's tokens may be for. The console signs in as the first
+    #[arg(long, value_name = "IDS", value_delimiter = ',', requires = "issuer")]
+    audience: Vec<String>,
+    /// Other origins whose pages may call the API. With no value, none may
+    #[arg(long, value_name = "ORIGINS", value_delimiter = ',', num_args = 0..)]
+    #[arg(value_parser = cors::parse_origin, default_value = console::DEFAULT_ORIGIN)]
+    cors_origins: Vec<HeaderValue>,
 }
 
 /// The running stack, as dev's own routes see it.
@@ -76,8 +95,10 @@ pub struct Dev {
 
 /// Serves until the process ends. Every answered write is already stored, so any signal will do.
 pub async fn run(options: Options) -> Result<()> {
-    let Options { port, table_port, data, memory, endpoint, table, no_demo, realistic } = &options;
+    let Options { port, table_port, data, memory, endpoint, table, no_demo, realistic, .. } =
+        &options;
     let cards = Cards::from_env()?;
+    let (sign_in, verifier) = trust_issuer(&options).await?.unzip();
     let engine = match (endpoint, memory) {
         (Some(_), _) => None,
         (None, true) => Some(Engine::memory()?),
@@ -92,7 +113,7 @@ pub async fn run(options: Options) -> Result<()> {
         Connection { endpoint: table_url.or(endpoint.clone()), table: table.clone(), aws: false };
 
     let events = EventBus::default();
-    let variables = variables(table, cards.is_some());
+    let variables = variables(table, cards.is_some(), sign_in.as_ref());
     let services = Services::new(engine.clone(), events.clone(), cards);
     let outside = connection.sdk_config().await?;
     let (sdk, workers_sdk) =
@@ -111,7 +132,7 @@ pub async fn run(options: Options) -> Result<()> {
     let recorded = sweeper.app.store.record_currency().await;
     recorded
         .context("cannot use this data: set HOLDFAST_CURRENCY to match, or choose other data")?;
-    let (gateway, mut tasks) = match engine {
+    let (mut gateway, mut tasks) = match engine {
         Some(engine) if *realistic => {
             (realistic::start(engine, table, variables, &sdk), JoinSet::new())
         }
@@ -123,22 +144,40 @@ pub async fn run(options: Options) -> Result<()> {
             (Gateway::new(lambda), tasks.with_context(|| connection.unusable())?)
         }
     };
-    let dev = Dev { gateway, events, sdk, table: table.clone() };
     if !no_demo {
-        demo::seed(&dev.gateway).await?;
+        demo::seed(&gateway).await?;
     }
+    if let Some(verifier) = verifier {
+        gateway = gateway.with_authorizer(move |token| verifier.verify(token));
+    }
+    let dev = Dev { gateway, events, sdk, table: table.clone() };
 
-    console::start(console::banner(&options, &api_url, &connection.place()), dev.events.clone());
-    tasks.spawn(server::serve(api_listener, server::api(dev)));
+    terminal::start(terminal::banner(&options, &api_url, &connection.place()), dev.events.clone());
+    let api = server::api(dev, &Page { api: None, sign_in }, &options.cors_origins);
+    tasks.spawn(server::serve(api_listener, api, options.cors_origins));
     if let Some(listener) = table_listener {
-        tasks.spawn(server::serve(listener, server::table(services)));
+        tasks.spawn(server::serve(listener, server::table(services), Vec::new()));
     }
     tasks.join_next().await.transpose()?;
     bail!("a worker has stopped")
 }
 
-fn variables(table: &str, cards: bool) -> Variables {
+async fn trust_issuer(options: &Options) -> Result<Option<(SignIn, Verifier)>> {
+    let Some((issuer, client_id)) = options.issuer.as_ref().zip(options.audience.first()) else {
+        return Ok(None);
+    };
+    let provider = Provider::discover(issuer).await?;
+    let verifier = Verifier::new(&provider, options.audience.clone()).await?;
+    let sign_in = SignIn { provider, client_id: client_id.clone(), scope: DEFAULT_SCOPE.into() };
+    Ok(Some((sign_in, verifier)))
+}
+
+fn variables(table: &str, cards: bool, sign_in: Option<&SignIn>) -> Variables {
     let mut variables = Variables::new(table);
+    if let Some(SignIn { provider, client_id, .. }) = sign_in {
+        variables = variables.with("HOLDFAST_ISSUER", &provider.issuer);
+        variables = variables.with("HOLDFAST_CONSOLE_CLIENT", client_id);
+    }
     for name in ["HOLDFAST_CURRENCY", "HOLDFAST_STRIPE_URL"] {
         variables = variables.with(name, &std::env::var(name).unwrap_or_default());
     }

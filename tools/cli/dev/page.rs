@@ -1,58 +1,34 @@
-//! The box-office page, and the two routes that it needs besides the API and the event feed.
+//! The demo shop and the console, and the two routes that the shop needs besides the API and the
+//! event feed.
 
 use std::sync::Arc;
 
 use axum::{
     Extension, Json, Router,
     extract::{DefaultBodyLimit, State},
-    http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS},
-    response::{IntoResponse, Response},
-    routing::{MethodRouter, get, post},
+    response::{IntoResponse, Redirect, Response},
+    routing::{get, post},
 };
 use tokio::sync::Semaphore;
 
 use super::{Dev, crowd, server::problem};
+use crate::{console::page::Page, web};
 
-/// Nothing from elsewhere, nothing inline, and no way to turn a string into markup.
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
-    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
-    require-trusted-types-for 'script'; trusted-types 'none'";
+const SHOP: &str = include_str!("../../web/page/index.html");
 
-macro_rules! embed {
-    ($($media_type:literal: $($name:literal)+;)+) => {
-        &[$($((concat!("/page/", $name), $media_type, include_str!(concat!("../../web/page/", $name))),)+)+]
-    };
-}
-
-/// Each file's path, media type and text.
-const FILES: &[(&str, &str, &str)] = embed! {
-    "image/svg+xml": "icon.svg";
-    "text/css": "base.css" "parts.css";
-    "text/plain": "api.d.ts";
-    "text/javascript": "catalog.js" "client.js" "dev.js" "dom.js" "main.js" "operate.js"
-        "scenarios.js" "stampede.js" "tasks.js" "words.js" "buy/account.js" "buy/nights.js"
-        "buy/pen.js" "buy/queue.js" "buy/seat-map.js" "buy/seats.js" "buy/shopper.js"
-        "buy/stock.js" "buy/view.js";
-};
-
-pub fn routes() -> Router<Dev> {
+pub fn routes(console: &Page) -> Router<Dev> {
+    let router = web::routes(web::CONSOLE).route("/console", console.route());
+    if console.sign_in.is_some() {
+        // The shop's customers and crowds have names for tokens.
+        return router.route("/", get(Redirect::temporary("/console")));
+    }
     let one_at_a_time = Extension(Arc::new(Semaphore::new(1)));
     let crowd = post(crowd::send).layer((one_at_a_time, DefaultBodyLimit::max(crowd::MAX_BYTES)));
-    let router = Router::new()
-        .route("/", file("text/html", include_str!("../../web/page/index.html")))
+    router
+        .merge(web::routes(web::SHOP))
+        .route("/", web::page(&web::policy("'self'"), SHOP.into()))
         .route("/dev/crowd", crowd)
-        .route("/dev/audit", get(audit));
-    FILES.iter().fold(router, |router, (path, kind, text)| router.route(path, file(kind, text)))
-}
-
-fn file(media_type: &str, text: &'static str) -> MethodRouter<Dev> {
-    let headers = [
-        (CONTENT_TYPE, format!("{media_type}; charset=utf-8")),
-        (CONTENT_SECURITY_POLICY, POLICY.into()),
-        (X_CONTENT_TYPE_OPTIONS, "nosniff".into()),
-        (CACHE_CONTROL, "no-cache".into()),
-    ];
-    get((headers, text))
+        .route("/dev/audit", get(audit))
 }
 
 async fn audit(State(dev): State<Dev>) -> Response {

@@ -7,7 +7,7 @@ use axum::{
     Json, Router,
     body::{Body, Bytes, to_bytes},
     extract::{DefaultBodyLimit, Query, Request, State, rejection::QueryRejection},
-    http::{HeaderMap, StatusCode, header::CONTENT_TYPE},
+    http::{HeaderMap, HeaderValue, StatusCode, header::CONTENT_TYPE},
     middleware,
     response::{IntoResponse, Response},
     routing::{get, post},
@@ -20,7 +20,8 @@ use holdfast_local::{
 use serde::Deserialize;
 use tokio::net::{TcpListener, TcpSocket};
 
-use super::{Dev, guard, services::Services};
+use super::{Dev, cors, guard, services::Services};
+use crate::console::page::Page;
 
 /// Room for a crowd that connects all at once.
 const BACKLOG: u32 = 4096;
@@ -28,12 +29,13 @@ const BACKLOG: u32 = 4096;
 const MAX_CALL_BYTES: usize = 16 * 1024 * 1024;
 
 /// Dev's own routes. All else goes to the gateway.
-pub fn api(dev: Dev) -> Router {
+pub fn api(dev: Dev, console: &Page, origins: &[HeaderValue]) -> Router {
     Router::new()
         .route("/dev/events", get(events))
         .merge(crate::openapi::routes())
-        .merge(super::page::routes())
+        .merge(super::page::routes(console))
         .fallback(gateway)
+        .layer(cors::layer(origins))
         .with_state(dev)
 }
 
@@ -62,9 +64,10 @@ pub fn url(listener: &TcpListener) -> Result<String> {
     Ok(format!("http://{}", listener.local_addr()?))
 }
 
-pub async fn serve(listener: TcpListener, router: Router) {
+/// Serves programs, its own pages and those of `origins`.
+pub async fn serve(listener: TcpListener, router: Router, origins: Vec<HeaderValue>) {
     let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
-    let router = router.layer(middleware::from_fn(guard::same_site_only));
+    let router = router.layer(middleware::from_fn_with_state(origins, guard::known_origins_only));
     axum::serve(listener, router).await.expect("axum retries a failed accept");
 }
 

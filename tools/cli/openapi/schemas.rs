@@ -74,7 +74,7 @@ impl Schemas {
     }
 
     /// The fields that some refusals add to a problem.
-    fn facts(&mut self) -> [(&'static str, Value, &'static str); 17] {
+    fn facts(&mut self) -> [(&'static str, Value, &'static str); 21] {
         let (count, time) = (self.reply::<u64>(), self.reply::<Time>());
         [
             ("listing", self.reply::<ListingId>(), "The listing that the refusal is about."),
@@ -89,8 +89,12 @@ impl Schemas {
             ("balance", count.clone(), "`insufficient_balance`: what the wallet holds."),
             ("required", count.clone(), "`insufficient_balance`: what it would need."),
             ("total", count.clone(), "`price_changed`: the total now."),
+            ("due", count.clone(), "`price_changed`, `wrong_state`: what is or would be owed."),
+            ("amount", count.clone(), "`price_changed`: what a refund or change would return."),
             ("version", count.clone(), "`version_mismatch`: the version now."),
             ("left", count, "`already_redeemed`: the line's units that are still unused."),
+            ("at", time.clone(), "`already_redeemed`: when the pass was let in."),
+            ("by", self.reply::<String>(), "`already_redeemed`: who let it in."),
             ("reservation_status", self.reply::<Status>(), "`wrong_state`: the status now."),
             ("client_secret", self.reply::<String>(), "`authentication_required`: for Stripe.js."),
             ("authenticate_by", time, "`authentication_required`: when the payment is cancelled."),

@@ -107,6 +107,8 @@ export type Fee = {
 export type Health = {
   /** All money is in this currency's minor unit. */
   currency: string;
+  /** Left out where a token is just a name, as it is locally. */
+  sign_in?: SignIn;
   status: string;
 };
 
@@ -394,18 +396,26 @@ export type Permission = "set_price" | "extend" | "redeem" | "refund" | "change_
 
 /** An RFC 9457 problem. Some codes add fields, such as the `seats` that are `unavailable`. */
 export type Problem = {
+  /** `price_changed`: what a refund or change would return. */
+  amount?: number;
+  /** `already_redeemed`: when the pass was let in. */
+  at?: string;
   /** `authentication_required`: when the payment is cancelled. */
   authenticate_by?: string;
   /** `unavailable`: how many units are left. */
   available?: number;
   /** `insufficient_balance`: what the wallet holds. */
   balance?: number;
+  /** `already_redeemed`: who let it in. */
+  by?: string;
   /** `authentication_required`: for Stripe.js. */
   client_secret?: string;
   /** `not_on_sale`: when the sale closed. */
   closes_at?: string;
   code: Code;
   detail: string;
+  /** `price_changed`, `wrong_state`: what is or would be owed. */
+  due?: number;
   /** The part of the request that is at fault. */
   field?: string;
   /** `already_redeemed`: the line's units that are still unused. */
@@ -676,6 +686,14 @@ export type SectionAvailability = {
   name: string;
   price: number;
   rows: RowAvailability[];
+};
+
+/** Where staff sign in. */
+export type SignIn = {
+  /** The console's public client there, if it has one. */
+  client_id: string | null;
+  /** The OpenID provider whose tokens the API takes. */
+  issuer: string;
 };
 
 export type Status = "held" | "paying" | "paid" | "expired" | "cancelled" | "refunded";

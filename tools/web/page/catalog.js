@@ -1,32 +1,23 @@
-// What the whole page knows about the deployment: its currency and its listings.
+// What the shop knows about the deployment: its currency and its listings.
 
 /** @import { Listing } from "./client.js" */
+import { all } from "./client.js";
 import { operator } from "./dev.js";
+import { names, useCurrency } from "./words.js";
 
 /** Each stampede gets a listing of its own in this group, which the shop leaves out. */
 export const STAMPEDE_GROUP = "stampede";
 
-export const { currency } = await operator.health();
+useCurrency((await operator.health()).currency);
 
-/** @type {Map<string, string>} */
-const names = new Map();
-
-/** @param {string} listing */
-export function nameOf(listing) {
-  return names.get(listing) ?? listing;
-}
-
+/** Those that the shop sells. */
 export async function loadListings() {
-  let page = await operator.listings({ limit: 200 });
-  const listings = page.items;
-  while (page.next) {
-    page = await operator.listings({ limit: 200, cursor: page.next });
-    listings.push(...page.items);
-  }
+  const listings = await all((cursor) => operator.listings({ limit: 200, cursor }));
   for (const { id, name } of listings) names.set(id, name);
   const rank = (/** @type {Listing} */ it) =>
     ["seats", "nights", "stock"].indexOf(it.kind) + (queueOf(it) ? 3 : 0);
-  return listings.filter((it) => it.group !== STAMPEDE_GROUP).sort((a, b) => rank(a) - rank(b));
+  const sold = listings.filter((it) => it.kind !== "pool" && it.group !== STAMPEDE_GROUP);
+  return sold.sort((a, b) => rank(a) - rank(b));
 }
 
 /** @param {Listing} listing */

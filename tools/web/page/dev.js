@@ -1,10 +1,10 @@
 // What only `holdfast dev` has: names for tokens, the event feed, crowds and the audit.
 
-/** @import { Entry, Reservation } from "./api.js" */
 import { Holdfast, NoAnswer, Refusal } from "./client.js";
 
 /**
- * @typedef {{sequence: number, type: string, time: string, detail: Reservation | Entry}} Published
+ * @typedef {{id?: string, customer?: string, total?: number, amount?: number}} Detail
+ * @typedef {{sequence: number, type: string, time: string, detail: Detail}} Published
  * @typedef {{size: number, path: string, body?: object, caller?: string, key?: string}} Crowd
  * @typedef {{status: number, code: string?, replayed: boolean, tries: number, ms: number}} Outcome
  * @typedef {{item: string, problem: string}} Fault

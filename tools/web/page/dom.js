@@ -99,6 +99,11 @@ export function badge(status) {
   return h("span", { class: "badge", "data-status": status }, status);
 }
 
+/** A heading, with a line under it. @param {Child} title @param {Child} [note] */
+export function titled(title, note) {
+  return h("div", {}, h("strong", {}, title), h("small", {}, note));
+}
+
 /** @param {string[]} headings @param {Child[][]} rows */
 export function table(headings, rows) {
   const head = h("tr", {}, ...headings.map((it) => h("th", { scope: "col" }, it)));

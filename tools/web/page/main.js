@@ -1,14 +1,12 @@
 // Shows the view that the address names.
 
 import { buy } from "./buy/view.js";
-import { operate } from "./operate.js";
 import { stampede } from "./stampede.js";
 import { notices, succession } from "./tasks.js";
 
 const VIEWS = new Map([
   ["#buy", buy],
   ["#stampede", stampede],
-  ["#operate", operate],
 ]);
 const nextView = succession();
 

@@ -1,5 +1,6 @@
 // What a crowd can be sent at. Each run sets up a listing or wallet of its own through the API.
 
+/** @import { Listing } from "./api.js" */
 import { STAMPEDE_GROUP } from "./catalog.js";
 import { path } from "./client.js";
 import { operator } from "./dev.js";
@@ -32,6 +33,7 @@ export const SCENARIOS = [
     name: "A drop",
     promise: `There are ${UNITS} units. None may be oversold, and none left over.`,
     stage(id, size) {
+      /** @type {Listing} */
       const listing = { kind: "stock", name: "Stampede drop", price: PRICE, quantity: UNITS };
       return sale(id, size, UNITS, listing, { quantity: 1 });
     },
@@ -50,7 +52,7 @@ export const SCENARIOS = [
 
 /**
  * @param {string} id @param {number} size @param {number} capacity
- * @param {object} listing @param {object} line @returns {Promise<Stage>}
+ * @param {Listing} listing @param {object} line @returns {Promise<Stage>}
  */
 async function sale(id, size, capacity, listing, line) {
   await operator.putListing(id, { ...listing, group: STAMPEDE_GROUP });

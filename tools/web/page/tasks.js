@@ -2,7 +2,7 @@
 
 import { Refusal, sleep } from "./client.js";
 import { h } from "./dom.js";
-import { explain } from "./words.js";
+import { explain, Mistake } from "./words.js";
 
 const NOTICE_MS = 7000;
 
@@ -18,7 +18,7 @@ export function notify(sentence, tone) {
 /** @param {unknown} error */
 export function complain(error) {
   notify(explain(error), "bad");
-  if (!(error instanceof Refusal)) console.error(error);
+  if (!(error instanceof Refusal || error instanceof Mistake)) console.error(error);
 }
 
 /** Runs an action, and shows the sentence that it returns or the reason why it failed.

@@ -108,13 +108,15 @@ impl Reservation {
         let due = self.amount_due();
         match expected.filter(|expected| *expected != due) {
             None => Ok(()),
-            Some(expected) => {
-                Err(self.price_changed(format!("{due} is due, not {expected}")).with("due", due))
-            }
+            Some(expected) => Err(self.price_changed(format!("{due} is due, not {expected}"))),
         }
     }
 
     fn price_changed(&self, detail: String) -> Refusal {
-        Code::PriceChanged.because(detail).at("expected_total").with("total", self.total())
+        let refusal = Code::PriceChanged.because(detail).at("expected_total");
+        refusal
+            .with("total", self.total())
+            .with("due", self.amount_due())
+            .with("amount", self.overpaid())
     }
 }

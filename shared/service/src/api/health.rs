@@ -3,7 +3,10 @@
 use serde_json::json;
 
 use super::{Access, Answer, Docs, Endpoint, NoBody, Nothing, Reply, Request, Route};
-use crate::{Function, views::HealthView};
+use crate::{
+    Function,
+    views::{HealthView, SignInView},
+};
 
 pub struct Health;
 
@@ -20,7 +23,9 @@ impl Endpoint for Health {
     }
 
     async fn handle(request: &Request<'_>, _: (), _: Nothing, _: NoBody) -> Answer<HealthView> {
-        let currency = request.app.settings.currency.clone();
-        Ok(Reply::ok(&HealthView { status: "ok", currency }))
+        let settings = &request.app.settings;
+        let client_id = settings.console_client.clone();
+        let sign_in = settings.issuer.clone().map(|issuer| SignInView { issuer, client_id });
+        Ok(Reply::ok(&HealthView { status: "ok", currency: settings.currency.clone(), sign_in }))
     }
 }

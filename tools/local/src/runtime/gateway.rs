@@ -1,5 +1,5 @@
 //! The HTTP API: a request becomes a payload-2.0 event for its route's function, and the reply a
-//! response. In place of the JWT authorizer, the bearer token is the caller's name.
+//! response. Unless it is given an authorizer, the bearer token is the caller's name.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -22,15 +22,26 @@ use crate::template::{Route, Template};
 const MAX_HEAD_BYTES: usize = 10_240;
 const TIMEOUT: Duration = Duration::from_secs(30);
 
+/// Gives a bearer token's claims, or the reason to refuse it.
+type Authorizer = dyn Fn(&str) -> anyhow::Result<Value> + Send + Sync;
+
 #[derive(Clone)]
 pub struct Gateway {
+    authorizer: Option<Arc<Authorizer>>,
     lambda: Lambda,
     requests: Arc<AtomicU64>,
 }
 
 impl Gateway {
     pub fn new(lambda: Lambda) -> Gateway {
-        Gateway { lambda, requests: Arc::default() }
+        Gateway { authorizer: None, lambda, requests: Arc::default() }
+    }
+
+    pub fn with_authorizer(
+        self,
+        authorizer: impl Fn(&str) -> anyhow::Result<Value> + Send + Sync + 'static,
+    ) -> Gateway {
+        Gateway { authorizer: Some(Arc::new(authorizer)), ..self }
     }
 
     pub async fn handle(&self, request: Request<Bytes>) -> Response<Bytes> {
@@ -68,9 +79,28 @@ impl Gateway {
         let route = route(request)?;
         let mut event = event(request, route, self.requests.fetch_add(1, Ordering::Relaxed));
         if !route.public {
-            event["requestContext"]["authorizer"] = authorizer(request)?;
+            let claims = self.claims(request).map_err(|detail| unauthenticated(&detail))?;
+            event["requestContext"]["authorizer"] =
+                json!({"jwt": {"claims": claims, "scopes": null}});
         }
         Ok((route, serde_json::to_vec(&event).expect("a JSON value")))
+    }
+
+    fn claims(&self, request: &Request<Bytes>) -> Result<Value, String> {
+        match (bearer_token(request), &self.authorizer) {
+            (Some(token), Some(authorizer)) => {
+                authorizer(token).map_err(|why| format!("the token is refused: {why}"))
+            }
+            (Some(name), None) => Ok(match Role::of_local_token(name) {
+                Some(role) => json!({"sub": name, "scope": role.scope}),
+                None => json!({"sub": name}),
+            }),
+            (None, Some(_)) => Err("send `Authorization: Bearer TOKEN`".into()),
+            (None, None) => {
+                Err("send `Authorization: Bearer NAME`; locally the token is the name itself"
+                    .into())
+            }
+        }
     }
 }
 
@@ -90,24 +120,16 @@ fn route(request: &Request<Bytes>) -> Result<&'static Route, Box<Response<Bytes>
     })
 }
 
-fn authorizer(request: &Request<Bytes>) -> Result<Value, Box<Response<Bytes>>> {
-    let header = request.headers().get(AUTHORIZATION).map(HeaderValue::as_bytes);
-    let name = header
-        .and_then(|header| str::from_utf8(header).ok()?.trim().split_once(' '))
-        .and_then(|(scheme, name)| scheme.eq_ignore_ascii_case("bearer").then(|| name.trim()));
-    let claims = match name {
-        Some(name) => match Role::of_local_token(name) {
-            Some(role) => json!({"sub": name, "scope": role.scope}),
-            None => json!({"sub": name}),
-        },
-        None => {
-            let detail = "send `Authorization: Bearer NAME`; locally the token is the name itself";
-            let mut refusal = problem(401, "unauthenticated", detail);
-            refusal.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
-            return Err(refusal.into());
-        }
-    };
-    Ok(json!({"jwt": {"claims": claims, "scopes": null}}))
+fn bearer_token(request: &Request<Bytes>) -> Option<&str> {
+    let header = str::from_utf8(request.headers().get(AUTHORIZATION)?.as_bytes()).ok()?;
+    let (scheme, token) = header.trim().split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
+fn unauthenticated(detail: &str) -> Response<Bytes> {
+    let mut refusal = problem(401, "unauthenticated", detail);
+    refusal.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+    refusal
 }
 
 fn event(request: &Request<Bytes>, route: &Route, serial: u64) -> Value {

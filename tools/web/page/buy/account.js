@@ -2,19 +2,21 @@
 
 /** @import { Line, Reservation } from "../api.js" */
 /** @import { Shopper } from "./shopper.js" */
-import { nameOf } from "../catalog.js";
 import { writes } from "../dev.js";
-import { badge, button, card, h, hint, show, table } from "../dom.js";
-import { attempt, every } from "../tasks.js";
-import { capitalised, money, number, units } from "../words.js";
+import { badge, button, card, field, form, h, hint, show, table, titled } from "../dom.js";
+import { passGrid } from "../passes.js";
+import { attempt, every, succession } from "../tasks.js";
+import { capitalised, money, nameOf, number, priceParts, units } from "../words.js";
 
 const TOP_UP = 500_000;
 
 /** @param {Shopper} shopper @param {AbortSignal} signal */
 export function account(shopper, signal) {
   const [hold, wallet, bookings, calls] = [h("div"), h("div"), h("div"), h("div")];
+  const voucher = voucherForm(shopper);
   function draw() {
     const { cart } = shopper;
+    voucher.hidden = !cart;
     show(hold, ...(cart ? holdOf(shopper, cart) : [hint("Nothing is held. Pick something.")]));
     show(wallet, ...walletOf(shopper));
     show(bookings, bookingsOf(shopper));
@@ -24,7 +26,8 @@ export function account(shopper, signal) {
   every(500, signal, draw);
   every(1500, signal, () => shopper.refresh());
   return [
-    card("Hold", hold),
+    card("Hold", hold, voucher),
+    passesCard(shopper, signal),
     card("Wallet", wallet),
     card("Bookings", bookings),
     card("What this page sent", calls),
@@ -33,7 +36,22 @@ export function account(shopper, signal) {
 
 /** @param {Line} line */
 function described(line) {
-  return h("div", {}, h("strong", {}, nameOf(line.listing)), h("small", {}, units(line)));
+  return titled(nameOf(line.listing), [units(line), ...priceParts(line)].join(" · "));
+}
+
+/** A voucher is a listing whose id is its code. @param {Shopper} shopper */
+function voucherForm(shopper) {
+  const code = h("input", {
+    placeholder: "WELCOME10",
+    autocapitalize: "characters",
+    required: true,
+  });
+  async function apply() {
+    await shopper.add({ listing: code.value.trim(), quantity: 1 });
+    code.value = "";
+    return "The code is applied.";
+  }
+  return form(() => attempt(apply), field("Voucher code", code), h("button", {}, "Apply"));
 }
 
 /** @param {Shopper} shopper @param {Reservation} cart */
@@ -59,6 +77,28 @@ function holdOf(shopper, cart) {
       button("Release", () => attempt(cancel)),
     ),
   ];
+}
+
+/** Those of the newest paid booking. @param {Shopper} shopper @param {AbortSignal} signal */
+function passesCard(shopper, signal) {
+  const grid = h("div");
+  const element = card("Passes", grid, hint("Scan one at the staff console's door."));
+  const nextRead = succession(signal);
+  /** @type {Reservation | undefined} */
+  let shown;
+  async function draw() {
+    const booking = shopper.reservations.find((it) => it.status === "paid");
+    if (booking === shown) return;
+    shown = booking;
+    const latest = nextRead();
+    const passes = booking ? (await shopper.api.passes(booking.id, { limit: 20 })).items : [];
+    if (latest.aborted) return;
+    show(grid, passGrid(passes));
+    element.hidden = passes.length === 0;
+  }
+  element.hidden = true;
+  shopper.addEventListener("change", () => attempt(draw), { signal });
+  return element;
 }
 
 /** @param {Shopper} shopper */

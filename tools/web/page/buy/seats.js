@@ -2,9 +2,9 @@
 
 /** @import { Counter } from "./view.js" */
 import { field, form, h, show } from "../dom.js";
+import { legend, SeatMap } from "../seat-map.js";
 import { attempt, every } from "../tasks.js";
 import { count, money } from "../words.js";
-import { LOOKS, SeatMap } from "./seat-map.js";
 
 /** @param {Counter} counter */
 export function seats({ listing: { id }, shopper, take, signal }) {
@@ -35,9 +35,6 @@ export function seats({ listing: { id }, shopper, take, signal }) {
   markOwn();
   every(1000, signal, load);
 
-  const legend = Object.entries(LOOKS).map(([state, { glyph, meaning }]) =>
-    h("span", {}, h("i", { class: state, "aria-hidden": "true" }, glyph ?? "1"), meaning),
-  );
   return [
     form(
       () =>
@@ -48,7 +45,7 @@ export function seats({ listing: { id }, shopper, take, signal }) {
     ),
     map.readout,
     map.element,
-    h("div", { class: "spread hint" }, h("div", { class: "legend" }, ...legend), free),
+    h("div", { class: "spread hint" }, legend("free", "taken", "held", "paid"), free),
     h("p", { class: "hint" }, "A dot marks a seat's own price, and a border a tagged seat."),
   ];
 }

@@ -2,16 +2,9 @@
 // so it outlasts a reload and is the same in every window.
 
 /** @import { Entry, Line, LineRequest, Reservation, Seat } from "../api.js" */
+import { asRequest, seatKey } from "../client.js";
 import { clientFor, operator } from "../dev.js";
 import { complain, notify } from "../tasks.js";
-
-/** @param {Seat} seat */
-export const seatKey = ({ section, row, seat }) => JSON.stringify([section, row, seat]);
-
-/** The request that asks for just what a line has. @param {Line} line @returns {LineRequest} */
-function asRequest({ listing, seats, quantity, check_in, check_out }) {
-  return seats ? { listing, seats } : { listing, quantity, check_in, check_out };
-}
 
 /** Fires `change` whenever it has learnt something. */
 export class Shopper extends EventTarget {
@@ -48,10 +41,7 @@ export class Shopper extends EventTarget {
     for (const { status, lines } of this.reservations) {
       if (status !== "held" && status !== "paid") continue;
       for (const line of lines.filter((it) => it.listing === listing)) {
-        const refunded = new Set(line.refunded?.seats?.map(seatKey));
-        for (const key of line.seats?.map(seatKey) ?? []) {
-          if (!refunded.has(key)) own.set(key, status);
-        }
+        for (const seat of asRequest(line).seats ?? []) own.set(seatKey(seat), status);
       }
     }
     return own;
@@ -79,7 +69,9 @@ export class Shopper extends EventTarget {
   /** @param {LineRequest} line */
   add(line) {
     return this.#edit((lines) => {
-      const joined = line.seats && lines.find((it) => it.listing === line.listing && it.seats);
+      const joined =
+        line.seats &&
+        lines.find((it) => it.listing === line.listing && it.rate === line.rate && it.seats);
       if (!joined) return [...lines, line];
       const seats = [joined, line].flatMap((it) => it.seats ?? []);
       joined.seats = [...new Map(seats.map((it) => [seatKey(it), it])).values()];

@@ -3,9 +3,11 @@
 /** @import { LineRequest } from "../api.js" */
 /** @import { Listing } from "../client.js" */
 import { loadListings, queueOf } from "../catalog.js";
-import { card, h, hint, show } from "../dom.js";
+import { card, field, h, hint, show } from "../dom.js";
 import { attempt, every, succession } from "../tasks.js";
+import { capitalised, feeName, reduction } from "../words.js";
 import { account } from "./account.js";
+import { feed } from "./events.js";
 import { nights } from "./nights.js";
 import { queue } from "./queue.js";
 import { seats } from "./seats.js";
@@ -21,8 +23,13 @@ import { stock } from "./stock.js";
  */
 
 const CUSTOMERS = ["alice", "bob", "carol"];
-const PICKERS = { seats, nights, stock };
-const KINDS = { seats: "Numbered seats", nights: "Hotel nights", stock: "Limited drop" };
+const PICKERS = { seats, nights, stock, pool: () => [] };
+const KINDS = {
+  seats: "Numbered seats",
+  nights: "Hotel nights",
+  stock: "Limited drop",
+  pool: "Pool",
+};
 const QUEUES = { waiting_room: "Waiting room", waitlist: "Waitlist" };
 
 /** @param {AbortSignal} signal */
@@ -79,7 +86,12 @@ export function buy(signal) {
       h("div", {}, h("h1", {}, "Hold it, then pay"), hint(pitch)),
       customers,
     ),
-    h("div", { class: "columns" }, h("div", { class: "stack" }, shelf, counter), aside),
+    h(
+      "div",
+      { class: "columns" },
+      h("div", { class: "stack" }, shelf, counter, feed(signal)),
+      aside,
+    ),
   ];
 }
 
@@ -114,9 +126,27 @@ function listingChoice(listing, chosen, choose) {
 
 /** @param {Listing} listing @param {Shopper} shopper @param {AbortSignal} signal */
 function counterFor(listing, shopper, signal) {
+  const { rates = [], fees = [] } = listing;
+  const options = rates.map(
+    (it) => new Option(`${capitalised(it.name)}, ${reduction(it)}`, it.name),
+  );
+  const rate = h("select", {}, new Option("Standard", ""), ...options);
   /** @param {LineRequest} line */
   const take = (line) =>
-    attempt(() => shopper.add(line).then(() => `Held for ${shopper.name}. Pay to keep it.`));
+    attempt(async () => {
+      await shopper.add({ ...line, rate: rate.value || undefined });
+      return `Held for ${shopper.name}. Pay to keep it.`;
+    });
   const [counter, picker] = [{ listing, shopper, take, signal }, PICKERS[listing.kind]];
-  return card(listing.name, ...(queueOf(listing) ? queue(counter, picker) : picker(counter)));
+  const prices = h(
+    "div",
+    { class: "controls" },
+    rates.length > 0 && queueOf(listing) !== "waitlist" && field("Rate", rate),
+    fees.length > 0 && hint(`Fees on each: ${fees.map(feeName).join(", ")}.`),
+  );
+  return card(
+    listing.name,
+    prices.hasChildNodes() && prices,
+    ...(queueOf(listing) ? queue(counter, picker) : picker(counter)),
+  );
 }

@@ -19,19 +19,24 @@ pub fn banner(options: &Options, api: &str, table: &str) -> String {
         Options { memory: true, .. } => "in memory".into(),
         Options { data, .. } => data.display().to_string(),
     };
+    let tokens = match &options.issuer {
+        Some(issuer) => format!("The bearer token is a JWT from {issuer}."),
+        None => "The bearer token is the caller's name; `operator` may do anything.".into(),
+    };
     let mut text = format!(
-        "Holdfast is ready. The bearer token is the caller's name; `operator` may do anything.
+        "Holdfast is ready. {tokens}
 
   API    {api}
   Table  {table}  ({name})
   Data   {data}
   Docs   {api}/reference
+  Staff  {api}/console
 
 Open {api} in a browser to see it work.
 ",
         name = options.table
     );
-    if !options.no_demo {
+    if !options.no_demo && options.issuer.is_none() {
         _ = write!(
             text,
             r#"

@@ -1,24 +1,35 @@
 // A seat map on a canvas the size of its window. Only the seats in view are drawn, so a frame of
 // a stadium costs what a frame of a theatre does.
 
-/** @import { RowAvailability as Row, Seat, SectionAvailability as Section } from "../api.js" */
-import { h, perFrame, show } from "../dom.js";
-import { money, number, seatName } from "../words.js";
+/** @import { RowAvailability as Row, Seat, SectionAvailability as Section } from "./api.js" */
+import { seatKey } from "./client.js";
+import { h, perFrame, show } from "./dom.js";
 import { Pen } from "./pen.js";
-import { seatKey } from "./shopper.js";
+import { money, number, seatName } from "./words.js";
 
-/** @typedef {"free" | "taken" | "held" | "paid"} State */
+/** @typedef {"free" | "taken" | "held" | "paid" | "blocked" | "chosen"} State */
 /** @typedef {{section: Section, row?: Row}} Band A row, or without one its section's heading. */
 /** @typedef {{band: number, index: number}} Place */
 
 /** Each state has a glyph besides its colour; a free seat shows its label.
  * @type {Record<State, {meaning: string, glyph?: string}>} */
-export const LOOKS = {
+const LOOKS = {
   free: { meaning: "free" },
   taken: { meaning: "taken", glyph: "×" },
   held: { meaning: "held for you", glyph: "●" },
   paid: { meaning: "yours", glyph: "✓" },
+  blocked: { meaning: "blocked", glyph: "–" },
+  chosen: { meaning: "chosen", glyph: "✓" },
 };
+
+/** @param {State[]} states */
+export function legend(...states) {
+  const entries = states.map((state) => {
+    const { glyph, meaning } = LOOKS[state];
+    return h("span", {}, h("i", { class: state, "aria-hidden": "true" }, glyph ?? "1"), meaning);
+  });
+  return h("div", { class: "legend hint" }, ...entries);
+}
 
 /** Pixels from one seat or band to the next, and across a seat. */
 const [PITCH, SEAT] = [26, 22];
@@ -133,10 +144,17 @@ export class SeatMap {
     this.#redraw();
   }
 
-  /** @param {Map<string, State>} own By `seatKey`. */
+  /** @param {Map<string, State>} own Seats that are more than free or taken, by `seatKey`. */
   setOwn(own) {
     this.#own = own;
     this.#redraw();
+  }
+
+  /** Puts the cursor on a seat, and scrolls to it. @param {Seat} seat */
+  reveal({ section, row, seat }) {
+    const band = this.#bands.findIndex((it) => it.section.name === section && it.row?.name === row);
+    this.#cursor = { band, index: this.#bands[band]?.row?.seats.indexOf(seat) ?? 0 };
+    this.#move(0, 0);
   }
 
   /** Rows are centred. @param {Row} row */

@@ -1,9 +1,9 @@
-"""The page's flows, as a visitor goes through them."""
+"""The demo shop's flows, as a visitor goes through them."""
 
 import re
 
-from harness import PageTest, card, expect_notice, hall, press, scroll
-from playwright.sync_api import Page, expect
+from harness import PHONE, PageTest, card, expect_notice, hall, press, scroll
+from playwright.sync_api import expect
 
 
 class Flows(PageTest):
@@ -32,6 +32,28 @@ class Flows(PageTest):
         press(hold, "Pay ₩350,000")
         expect(page.get_by_role("row", name="2. Payment −₩350,000 ₩150,000")).to_be_visible()
         expect(card(page, "Bookings")).to_contain_text("paid")
+        expect(card(page, "Passes").get_by_role("img", name="QR code")).to_have_count(4)
+        expect(card(page, "Live events")).to_contain_text("reservation.paid")
+
+    def test_a_rate_a_fee_and_a_voucher_show_on_the_lines(self) -> None:
+        terms = {
+            "rates": [{"name": "child", "percent_off": 50}],
+            "fees": [{"name": "booking", "amount": 30}],
+        }
+        page = self.open(listing=self.listing(**hall(1, 1, 6), **terms))
+        hold = card(page, "Hold")
+        press(page, "Find the best seats")
+        expect(hold).to_contain_text("₩60 in fees")
+        page.get_by_label("Rate").select_option("Child, 50% off")
+        press(page, "Find the best seats")
+        expect(hold).to_contain_text("child rate · ₩1,000 off · ₩60 in fees")
+        page.get_by_label("Voucher code").fill("WELCOME10")
+        press(hold, "Apply")
+        expect(hold).to_contain_text("child rate · ₩1,100 off")
+        press(page, "Top up")
+        expect_notice(page, "Added")
+        press(hold, "Pay ₩2,820")
+        expect_notice(page, "Paid ₩2,820.")
 
     def test_a_second_window_sees_a_seat_go_and_return_by_keyboard(self) -> None:
         listing = self.listing(**hall(2, 2, 5))
@@ -91,41 +113,18 @@ class Flows(PageTest):
             expect(verdict.locator(".good")).to_have_count(3)
             expect(page.get_by_role("row", name=other)).to_be_visible()
 
-    def test_an_operator_finds_redeems_and_refunds(self) -> None:
-        listing = self.listing(kind="stock", price=700, quantity=9)
-        self.api("POST", f"/wallets/{self.customer}/charge", {"amount": 2000})
-        lines = [{"listing": listing, "quantity": 2}]
-        self.api("POST", "/reservations", {"customer": self.customer, "lines": lines, "pay": True})
-        page = self.open("operate")
-        expect(page.get_by_role("row", name=f"{listing} 0 2 ₩1,400")).to_be_visible()
-        page.get_by_label("Customer").fill(self.customer)
-        page.keyboard.press("Enter")
-        found = page.get_by_role("article")
-        expect(found).to_have_text([re.compile(self.customer)])
-        press(found, "Redeem")
-        expect(found).to_contain_text("2 redeemed")
-        press(found, "Redeem")
-        expect_notice(page, "Those units were already redeemed.")
-        press(found, "Refund all")
-        expect(page.get_by_role("row", name=f"{listing} 0 0 ₩0")).to_be_visible()
-        expect(card(page, "Live events")).to_contain_text("reservation.refunded")
-        self.assertEqual(self.api("GET", f"/wallets/{self.customer}")["balance"], 2000)
-
     def test_hostile_labels_stay_text_and_everything_fits_a_phone(self) -> None:
         label, name = "<script>alert(1)</script>", "<img src=x onerror=alert(1)>" + "W" * 60
         sections = [{"name": label, "price": 1, "rows": [{"name": label, "seats": [label]}]}]
         listing = self.listing(kind="seats", name=name, sections=sections)
         page = self.open(listing=listing, customer=label)
-        page.set_viewport_size({"width": 360, "height": 740})
+        page.set_viewport_size(PHONE)
         expect(page.get_by_text("1 seat free")).to_be_visible()
         seat_map = page.get_by_role("application")
         seat_map.click(position={"x": seat_map.evaluate("it => it.clientWidth / 2"), "y": 39})
-        self.wait_for_search(label)
-        for view in ("Buy", "Operate"):
-            page.get_by_role("link", name=view, exact=True).click()
-            expect(page.get_by_text(f"{label}, row {label}, seat {label}").last).to_be_visible()
-            expect(page.locator("main :is(script, img)")).to_have_count(0)
-            self.assert_fits(page)
+        expect(page.get_by_text(f"{label}, row {label}, seat {label}").last).to_be_visible()
+        expect(page.locator("main :is(script, img)")).to_have_count(0)
+        self.assert_fits(page)
         for view, choice in [
             ("Stampede", "A drop"),
             ("Buy", "Double room"),
@@ -135,9 +134,6 @@ class Flows(PageTest):
             press(page, choice)
             expect(page.locator(".crowd i, .calendar, .legend").first).to_be_visible()
             self.assert_fits(page)
-
-    def assert_fits(self, page: Page) -> None:
-        self.assertEqual(page.evaluate("document.documentElement.scrollWidth"), 360)
 
     def test_the_map_of_a_stadium_draws_only_the_seats_in_view(self) -> None:
         page = self.open_hall(50_000)
