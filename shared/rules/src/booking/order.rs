@@ -14,7 +14,8 @@ use crate::{
 };
 
 /// The refusals that a listing's terms or prices can bring about while no slot changes.
-const BY_TERMS: [Code; 6] = [
+const BY_TERMS: [Code; 7] = [
+    Code::InvalidRequest,
     Code::NotFound,
     Code::NotOnSale,
     Code::NotAdmitted,
@@ -54,23 +55,17 @@ pub struct Order {
 }
 
 impl Order {
-    /// Makes a refusal final when the terms have just changed.
-    ///
-    /// An earlier copy of this request may have timed out while its commit was still on the way.
-    /// Listings, tickets and the time are not guarded, so that commit could land after this copy has
-    /// been refused. Every hold writes the customer's allowance, so raising the allowance's version
-    /// along with the refusal makes the earlier commit fail.
+    /// Makes a refusal final when the terms have just changed. Listings, tickets and the time are not
+    /// guarded, so an earlier copy of the request may have been accepted, and its commit be on the way.
     pub(super) fn with_final_refusal<T>(
         &self,
         tx: &mut Tx,
         take: impl FnOnce(&mut Tx) -> Decision<T>,
     ) -> Decision<T> {
-        let untouched = tx.savepoint();
         let refusal = match take(tx) {
             Err(Stop::Refused(refusal)) if BY_TERMS.contains(&refusal.code) => refusal,
             outcome => return outcome,
         };
-        tx.restore(untouched);
         for line in &self.lines {
             let Some(listing) = tx.get_cached::<Listing>(Key::listing(&line.listing))? else {
                 continue;
@@ -81,9 +76,7 @@ impl Order {
                 terms.is_in_flux(tx.now) || (refusal.code == Code::NotAdmitted && ticket.is_some())
             };
             if has_changed(&listing) || pool.is_some_and(|pool| has_changed(&pool)) {
-                let allowance = Allowance::load(tx, &listing.id, &self.customer)?;
-                tx.bump_version(allowance);
-                tx.commit_even_if_refused();
+                tx.defeat_earlier_copies();
                 break;
             }
         }

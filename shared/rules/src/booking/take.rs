@@ -173,7 +173,7 @@ impl<'a> Draft<'a> {
         let mut allowance = Allowance::load(tx, &listing.id, &self.order.customer)?;
         allowance.count(want.quantity(), want.check_out());
         allowance.require_within(tx, listing, self.order.limit_of(listing))?;
-        tx.bump_version(allowance);
+        tx.put(allowance);
         Ok(())
     }
 

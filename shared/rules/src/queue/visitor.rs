@@ -79,8 +79,14 @@ impl Command for Join {
         {
             return Ok(Done::replay(queue.standing(&as_shown(tx, ticket.clone())?)));
         }
-        listing.require_not_closed(tx.now)?;
-        check_wish(tx, &listing, &visitor.customer, wish.as_ref())?;
+        if let Err(stop) = self.check(tx, &listing) {
+            // An earlier copy may have been accepted on the terms as they were.
+            if listing.is_in_flux(tx.now) {
+                tx.request_record::<Ticket>(Key::ticket(&listing.id, &visitor.customer))?;
+                tx.defeat_earlier_copies();
+            }
+            return Err(stop);
+        }
         let ticket = Ticket {
             listing: visitor.listing.clone(),
             customer: visitor.customer.clone(),
@@ -93,6 +99,13 @@ impl Command for Join {
         let standing = queue.standing(&ticket);
         tx.put(ticket);
         Ok(Done::new(standing))
+    }
+}
+
+impl Join {
+    fn check(&self, tx: &mut Tx, listing: &Listing) -> Decision<()> {
+        listing.require_not_closed(tx.now)?;
+        check_wish(tx, listing, &self.visitor.customer, self.wish.as_ref())
     }
 }
 

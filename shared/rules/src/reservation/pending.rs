@@ -195,7 +195,7 @@ impl Reservation {
             let mut allowance = Allowance::load(tx, &line.added.listing, &self.customer)?;
             allowance.count(line.growth(), None);
             allowance.forget_hold(self.id);
-            tx.bump_version(allowance);
+            tx.put(allowance);
         }
         self.pending_change = Some(change);
         Ok(())

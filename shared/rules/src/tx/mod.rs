@@ -111,6 +111,7 @@ pub struct Tx<'a> {
     missed: bool,
     chose_at_random: Cell<bool>,
     request_record: Option<Key>,
+    defeats_earlier_copies: bool,
     to_confirm: BTreeSet<Key>,
 }
 
@@ -131,6 +132,7 @@ impl<'a> Tx<'a> {
             missed: false,
             chose_at_random: Cell::new(false),
             request_record: None,
+            defeats_earlier_copies: false,
             to_confirm: BTreeSet::new(),
         }
     }
@@ -285,6 +287,12 @@ impl Tx<'_> {
     pub fn bump_version(&mut self, record: impl Kind) {
         self.bumped.insert(record.key());
         self.put(record);
+    }
+
+    /// Has a refusal raise the version of the request's record, so that a commit of an earlier copy
+    /// that is still on its way fails.
+    pub fn defeat_earlier_copies(&mut self) {
+        self.defeats_earlier_copies = true;
     }
 
     /// Applies to what is written so far.

@@ -74,7 +74,7 @@ impl Tx<'_> {
             return;
         }
         let loaded = self.snapshot.item(key).flatten();
-        if loaded.is_some_and(Stored::is_pending) {
+        if self.defeats_earlier_copies || loaded.is_some_and(Stored::is_pending) {
             writes.push(Mark::Withdrawn.on(key, loaded));
         } else if self.snapshot.reads() > 1 {
             self.to_confirm.insert(key.clone());

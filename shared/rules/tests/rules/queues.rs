@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use holdfast_rules::{
-    Partition,
+    Key, Partition, Placeholder,
+    booking::Taker,
     queue::{
         Leave, QueueState, Standing,
         TicketStatus::*,
@@ -117,4 +118,25 @@ fn a_wish_that_does_not_fit_keeps_its_place_while_others_pass_it() {
     serve(&mut table);
     assert_eq!(statuses(&mut table), [Lapsed, Offered, Offered, Waiting]);
     assert_eq!(table.free(SHOP), 0);
+}
+
+#[test]
+fn a_refusal_on_terms_that_have_just_changed_defeats_a_copy_that_is_on_its_way() {
+    let waitlist = with(stock(5), json!({"admission": {"mode": "waitlist"}}));
+    let wish = join("ana", Some(units(5)));
+    let hold = reserve_as(Taker::Override, "ana", &[units(1)]);
+    let records = [
+        Key::ticket(&wish.visitor.listing, &wish.visitor.customer),
+        Key::reservation(hold.request.id),
+    ];
+    for (seconds_later, is_marked) in [(0, true), (61, false)] {
+        let mut table = Table::selling(waitlist.clone());
+        table.put(SHOP, with(waitlist.clone(), json!({"quantity": 4, "paused": true}))).unwrap();
+        table.now = at(seconds_later);
+        assert_eq!(outcome(&table.send(&wish)), "invalid_request");
+        assert_eq!(outcome(&table.send(&hold)), "not_on_sale");
+        for record in &records {
+            assert_eq!(table.get::<Placeholder>(record).is_some(), is_marked, "{record}");
+        }
+    }
 }
