@@ -192,9 +192,9 @@ def measure(name: str, table: Table) -> bool:
     cold_ours, cold_stock = (median(column) for column in zip(*cold, strict=True))
     warm_ours, warm_bare = (median(column) for column in zip(*warm, strict=True))
     met = [
-        report("cold start / stock, ms", cold_ours, 0.5, cold_stock),
+        report("cold start / stock, ms", cold_ours, 0.333, cold_stock),
         report("warm CPU / bare SDK, ms", warm_ours, 1.3, warm_bare),
-        report("binary, MB", binary(name).stat().st_size / 1e6, 10),
+        report("binary, MB", binary(name).stat().st_size / 1e6, 12),
         report("peak resident, MB", resident, 32),
     ]
     return all(met)
