@@ -197,14 +197,8 @@ impl Transfer {
     /// The only way that a balance changes.
     pub fn post(&self, tx: &mut Tx) -> Decision<Entry> {
         let mut wallet = Wallet::load(tx, &self.request.customer)?;
-        let Movement { kind, amount, .. } = self.movement;
-        if !kind.is_credit() && wallet.balance < amount {
-            // A refusal also undoes any money that its command has just returned.
-            let found = tx.before::<Wallet>(&wallet.key()).map_or(0, |found| found.balance);
-            let returned = wallet.balance.saturating_sub(found);
-            return Err(insufficient(wallet.balance - returned, amount - returned).into());
-        }
-        wallet.balance = wallet.balance_after(&self.movement)?;
+        let after = wallet.balance_after(&self.movement);
+        wallet.balance = after.map_err(|refusal| self.as_stored(tx, &wallet, refusal))?;
         wallet.sequence += 1;
         if self.movement.kind.is_credit() {
             wallet.credited = wallet.credited.wrapping_add(self.movement.amount);
@@ -220,6 +214,16 @@ impl Transfer {
         let entry = Entry::new(&self.request, EntryState::Posted(posting));
         tx.put(entry.clone());
         Ok(entry)
+    }
+
+    /// A refusal also undoes any money that its command has just returned, so it must not count that.
+    fn as_stored(&self, tx: &Tx, wallet: &Wallet, refusal: Refusal) -> Refusal {
+        if refusal.code != Code::InsufficientBalance {
+            return refusal;
+        }
+        let stored = tx.before::<Wallet>(&wallet.key()).map_or(0, |stored| stored.balance);
+        let returned = wallet.balance.saturating_sub(stored);
+        insufficient(wallet.balance - returned, self.movement.amount - returned)
     }
 
     /// Posts the transfer, unless an earlier copy of its request has.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use holdfast_rules::{
     CustomerId, Id, Item, Key, Label, ListingId, Money, Night,
-    inventory::{Disposal, Inventory, Lot, Unit, seats::Mark},
+    inventory::{Disposal, Inventory, Lot, Unit, seats::SeatMark},
     kinds::AnyRecord,
     payment::card::{CardPayment, Purpose, Stage},
     reservation::{Origin, PaymentKind, PaymentStatus, PoolShare, Reservation, Status, Tender},
@@ -145,11 +145,11 @@ pub fn of(item: &Item) -> Vec<Posting> {
     let mut to = Postings::default();
     match AnyRecord::of(item) {
         AnyRecord::Row(row) => {
-            for seat in row.labels_where(|position| row.is(position, Mark::Taken)) {
+            for seat in row.labels_where(|position| row.is(position, SeatMark::Taken)) {
                 to.count(&own, Seat(seat), Stated, 1);
             }
             to.count(&Key::listing(&row.listing), Capacity, Found, row.width() as u64);
-            to.in_use(&row.listing, (0..row.width()).any(|seat| row.is(seat, Mark::Taken)));
+            to.in_use(&row.listing, (0..row.width()).any(|seat| row.is(seat, SeatMark::Taken)));
         }
         AnyRecord::Shard(shard) => {
             to.count(&own, Units, Stated, shard.taken);

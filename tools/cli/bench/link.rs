@@ -1,11 +1,9 @@
 //! The three ways to an API: a local dev, a deployed stack, and the simulator.
 
-use std::{convert::Infallible, net::IpAddr, time::Duration};
+use std::{net::IpAddr, time::Duration};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use aws_config::timeout::TimeoutConfig;
-use aws_smithy_runtime::client::orchestrator::operation::Operation;
-use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, OrchestratorError};
+use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
 use axum::{
     body::Bytes,
     http::{
@@ -13,10 +11,11 @@ use axum::{
         header::{AUTHORIZATION, RETRY_AFTER},
     },
 };
-use holdfast_shared::https_client;
 use holdfast_sim::World;
 use reqwest::{Url, redirect::Policy};
 use tokio::{sync::Mutex, time::timeout};
+
+use crate::fetch;
 
 /// Longer than the gateway waits for a function.
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -67,9 +66,6 @@ impl Answer {
     }
 }
 
-/// The SDK's HTTP client is the one that has TLS. It follows no redirect.
-type HttpsClient = Operation<HttpRequest, Answer, Infallible>;
-
 pub enum Link {
     /// Each call is sent under the name of its caller.
     Dev(reqwest::Client),
@@ -117,7 +113,7 @@ pub struct Stack {
     token: Token,
     /// A client serves one request at a time. Otherwise HTTP/2 would put a whole crowd on one
     /// connection, of which a server takes only so many.
-    idle: Mutex<Vec<HttpsClient>>,
+    idle: Mutex<Vec<fetch::Client>>,
 }
 
 impl Stack {
@@ -128,9 +124,10 @@ impl Stack {
         request.headers_mut().insert(AUTHORIZATION, bearer);
         let request = HttpRequest::try_from(request.map(Into::into))?;
 
-        let client = self.idle.lock().await.pop().unwrap_or_else(|| connect(&self.origin));
+        let client = self.idle.lock().await.pop().unwrap_or_else(|| fetch::client(&self.origin));
         let sent = timeout(TIMEOUT, client.invoke(request)).await.context("it timed out")?;
-        let mut answer = sent.map_err(|error| anyhow!("{}", anyhow!(error).root_cause()))?;
+        let reply = sent.map_err(|error| anyhow!("{}", anyhow!(error).root_cause()))?;
+        let mut answer = Answer::new(reply.status, reply.headers.get(RETRY_AFTER), reply.body);
         self.idle.lock().await.push(client);
         if answer.status >= 300 {
             // It may be printed, and a server may quote what it refuses.
@@ -138,25 +135,6 @@ impl Stack {
         }
         Ok(answer)
     }
-}
-
-fn connect(origin: &str) -> HttpsClient {
-    Operation::builder()
-        .service_name("holdfast")
-        .operation_name("bench")
-        .http_client(https_client())
-        .endpoint_url(origin)
-        .no_auth()
-        .no_retry()
-        .timeout_config(TimeoutConfig::disabled())
-        .serializer(|request: HttpRequest| Ok(request))
-        .deserializer(|reply| {
-            let body = Bytes::copy_from_slice(reply.body().bytes().unwrap_or_default());
-            let answer =
-                Answer::new(reply.status().as_u16(), reply.headers().get(RETRY_AFTER), body);
-            Ok::<_, OrchestratorError<Infallible>>(answer)
-        })
-        .build()
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use holdfast_shared::{
     api::{Docs, Endpoint, OPERATIONS, Operation, Visitor},
     system_time,
@@ -33,6 +33,8 @@ enum Input {
     Sale(Order),
     /// An operator's search, by listing and status.
     Search,
+    /// A full page of products.
+    Products,
     /// For an endpoint that has no case of its own: its first example, sent by an operator.
     Example,
 }
@@ -45,7 +47,14 @@ impl Case {
     pub fn all_of(operation: Operation) -> Vec<Self> {
         use Goods::*;
         use Operation::*;
-        let orders = [Order::Seat, Order::Unit, Order::Stay(2), Order::Stay(366), Order::Cart];
+        let orders = [
+            Order::Seat,
+            Order::Unit,
+            Order::Stay(2),
+            Order::Stay(366),
+            Order::Cart,
+            Order::Basket,
+        ];
         let listings = [Hall, LongRows, TinySections, Stadium, Stock, Hotel].map(Input::Listing);
         let inputs = match operation {
             PutListing | GetListing | GetStaffListing => listings.into(),
@@ -58,12 +67,17 @@ impl Case {
                 holds.chain([Input::Sale(Order::Unit)]).collect()
             }
             GetReservation | Cancel | ReplaceLines | Redeem | Pay | Refund => {
-                [Order::Seat, Order::Stay(366), Order::Cart].map(Input::Order).into()
+                [Order::Seat, Order::Stay(366), Order::Cart, Order::Basket].map(Input::Order).into()
             }
+            PatchReservation | DiscardChange | ListPasses | ReplacePasses | Scan => {
+                [Order::Seat, Order::Basket].map(Input::Order).into()
+            }
+            PatchListing => [Stock, Stadium, Hotel].map(Input::Listing).into(),
+            ListAvailability => vec![Input::Listing(Stock), Input::Products],
             Extend => vec![Input::Order(Order::Seat)],
-            ListStaffListings | CancelListing => vec![Input::Staff],
+            ListStaffListings | CancelListing | GetTakings | GetMe => vec![Input::Staff],
             ListReservations => vec![Input::Plain, Input::Search],
-            GetSales | PatchListing | ListAvailability => vec![Input::Listing(Stock)],
+            GetSales => vec![Input::Listing(Stock)],
             JoinQueue | PollQueue | LeaveQueue => vec![Input::Listing(WaitingRoom)],
             Charge | Spend | GetWallet | ListEntries | ListListings | StripeWebhook | Health => {
                 vec![Input::Plain]
@@ -87,6 +101,7 @@ impl Case {
             Self(_, Input::Order(order)) => order.label(size),
             Self(_, Input::Sale(order)) => format!("{}, paid at once", order.label(size)),
             Self(_, Input::Example) => "its example, which may be refused".into(),
+            Self(_, Input::Products) => "100 products".into(),
             Self(_, Input::Search) => "by listing and status".into(),
         }
     }
@@ -94,7 +109,8 @@ impl Case {
     /// Those that write or read a whole listing are timed a fifth as often, a cache's life apart.
     pub fn is_heavy(self) -> bool {
         use Operation::*;
-        matches!(self, Self(PutListing | GetListing | GetStaffListing | GetAvailability, _))
+        let is_of_listings = matches!(self.0, PutListing | GetListing | GetStaffListing);
+        is_of_listings || matches!(self.0, GetAvailability | ListAvailability)
     }
 
     pub async fn time(self, shop: &mut Shop) -> Result<Duration> {
@@ -124,6 +140,10 @@ impl Case {
             (CancelListing, _) => {
                 Call::new(operation, &shop.api.create(stock(1)).await?).if_match(1)
             }
+            (_, Input::Products) => {
+                let ids = shop.products().await?.join(",");
+                Call::new(operation, "").query(&format!("listings={ids}"))
+            }
             (_, Input::Staff) => Call::new(operation, ""),
             (_, Input::Search) => {
                 let listing = shop.listing(Goods::Stock).await?;
@@ -133,8 +153,7 @@ impl Case {
                 Call::new(PutListing, &fresh_name()).body(goods.listing(shop.size))
             }
             (PatchListing, Input::Listing(goods)) => {
-                Call::new(operation, &shop.listing(goods).await?)
-                    .body(json!({"quantity_change": 1}))
+                Call::new(operation, &shop.listing(goods).await?).body(goods.patch())
             }
             (ListAvailability, Input::Listing(goods)) => {
                 let listing = shop.listing(goods).await?;
@@ -155,25 +174,46 @@ impl Case {
             }
             (_, Input::Sale(order)) => Call::sale(&customer, &shop.lines(order).await?),
             (Reserve, Input::Order(order)) => Call::hold(&customer, &shop.lines(order).await?),
-            (_, Input::Order(order)) => {
-                let make =
-                    if matches!(operation, Redeem | Refund) { Call::sale } else { Call::hold };
-                let lines = shop.lines(order).await?;
-                let call = Call::new(operation, &shop.api.reserve(&make(&customer, &lines)).await?);
-                let later = system_time() + Duration::from_secs(2 * 86_400);
-                match operation {
-                    Extend => call.body(json!({"expires_at": later})),
-                    Redeem => call.body(json!({"line": "1"})),
-                    Refund => call,
-                    ReplaceLines => {
-                        let lines = shop.lines(order).await?;
-                        call.by(&customer).if_match(1).body(json!({"lines": lines}))
-                    }
-                    _ => call.by(&customer),
-                }
-            }
+            (_, Input::Order(order)) => on_reservation(operation, order, shop).await?,
         })
     }
+}
+
+/// Makes a reservation, and gives the call that acts on it.
+async fn on_reservation(operation: Operation, order: Order, shop: &mut Shop) -> Result<Call> {
+    use Operation::*;
+    let customer = shop.customer.clone();
+    let is_sale =
+        matches!(operation, Redeem | Refund | DiscardChange | ListPasses | ReplacePasses | Scan);
+    let make = if is_sale { Call::sale } else { Call::hold };
+    let mut lines = shop.lines(order).await?;
+    let id = shop.api.reserve(&make(&customer, &lines)).await?;
+    let call = Call::new(operation, &id);
+    Ok(match operation {
+        Extend => call.body(json!({"expires_at": system_time() + Duration::from_secs(2 * 86_400)})),
+        Redeem => call.body(json!({"line": "1"})),
+        Refund => call,
+        PatchReservation => call.body(json!({"reference": fresh_name()})),
+        ReplaceLines => {
+            call.by(&customer).if_match(1).body(json!({"lines": shop.lines(order).await?}))
+        }
+        DiscardChange => {
+            // One more of its first line, which then waits for its payment.
+            match lines[0].get_mut("quantity") {
+                Some(quantity) => *quantity = 4.into(),
+                None => lines = json!([lines[0], shop.lines(order).await?[0]]),
+            }
+            shop.api.expect(&Call::new(ReplaceLines, &id).body(json!({"lines": lines}))).await?;
+            call
+        }
+        Scan => {
+            let passes = shop.api.expect(&Call::new(ListPasses, &id)).await?.json();
+            let pass = &passes["items"][0];
+            let listing = pass["listing"].as_str().context("a pass names its listing")?;
+            Call::new(Scan, listing).body(json!({"code": pass["code"]}))
+        }
+        _ => call.by(&customer),
+    })
 }
 
 struct DocsOf;
@@ -212,7 +252,11 @@ pub async fn sample<const SHOPS: usize>(
     let mut caches_lapse = Instant::now();
     for round in 0..shops[0].size.samples {
         for (case, times) in cases.iter().zip(&mut times) {
-            let reads_afresh = matches!(case, Case(Operation::GetAvailability, Input::Listing(_)));
+            let reads_afresh = matches!(
+                case,
+                Case(Operation::GetAvailability, Input::Listing(_))
+                    | Case(Operation::ListAvailability, _)
+            );
             if case.is_heavy() && round % 5 != 0 {
                 continue;
             } else if reads_afresh {

@@ -19,6 +19,8 @@ const HOLD_SECONDS: u64 = 86_400;
 /// One customer makes every hold of a run.
 const HOLD_LIMIT: u64 = 1_000_000_000;
 const LONG_ROWS: usize = 20;
+/// A full page of `GET /availability`.
+const PRODUCTS: usize = 100;
 
 pub fn stock(quantity: usize) -> Value {
     json!({"kind": "stock", "name": "Bench", "hold_seconds": HOLD_SECONDS, "hold_limit": HOLD_LIMIT, "price": PRICE, "quantity": quantity})
@@ -85,6 +87,18 @@ impl Goods {
         }
     }
 
+    /// A small change: a delivery, a blocked seat, or a year's prices.
+    pub fn patch(self) -> Value {
+        match self {
+            Self::Stock | Self::WaitingRoom => json!({"quantity_change": 1}),
+            Self::Hotel => {
+                let price = PRICE + fastrand::u64(..PRICE);
+                json!({"calendar": [{"from": FIRST_NIGHT, "to": FIRST_NIGHT + 1.year(), "price": price}]})
+            }
+            _ => json!({"block": seat("", 1, fastrand::usize(1..=4))[0]["seats"]}),
+        }
+    }
+
     pub fn listing(self, size: Size) -> Value {
         match self {
             Self::Hall => seats(1, 40, 25),
@@ -106,8 +120,10 @@ pub enum Order {
     Best(Goods),
     Unit,
     Stay(i32),
-    /// As many lines as there may be: seats in 20 rows, 4 of stock and a stay.
+    /// Seats in 20 rows, 4 lines of stock and a stay.
     Cart,
+    /// Three each of 40 products in one pool, with a rate, fees and a voucher.
+    Basket,
 }
 
 impl Order {
@@ -118,6 +134,7 @@ impl Order {
             Self::Unit => "a unit of stock".into(),
             Self::Stay(nights) => format!("{nights} nights"),
             Self::Cart => "25 lines".into(),
+            Self::Basket => "40 products, a pool and a voucher".into(),
         }
     }
 }
@@ -130,13 +147,31 @@ pub struct Shop {
     listings: BTreeMap<Goods, String>,
     /// Named seats are handed out by number, from a listing of their own.
     named: (String, usize),
+    products: Vec<String>,
+    voucher: String,
 }
 
 impl Shop {
     pub async fn open(api: &Api, size: Size) -> Result<Self> {
         let customer = api.customer_with(FORTUNE).await?;
         let named = (api.create(Goods::LongRows.listing(size)).await?, 0);
-        Ok(Self { api: api.clone(), size, customer, listings: BTreeMap::new(), named })
+        let voucher =
+            api.create(with(stock(size.units), "voucher", json!({"amount_off": 1000}))).await?;
+        let (listings, products) = (BTreeMap::new(), Vec::new());
+        Ok(Self { api: api.clone(), size, customer, listings, named, products, voucher })
+    }
+
+    pub async fn products(&mut self) -> Result<&[String]> {
+        if self.products.is_empty() {
+            let pool = self.api.create(json!({"kind": "pool", "name": "Bench"})).await?;
+            let mut product = with(stock(10_000), "pool", pool.into());
+            product["rates"] = json!([{"name": "member", "percent_off": 5}]);
+            product["fees"] = json!([{"name": "tax", "percent": 8.875}]);
+            for _ in 0..PRODUCTS {
+                self.products.push(self.api.create(product.clone()).await?);
+            }
+        }
+        Ok(&self.products)
     }
 
     pub async fn listing(&mut self, goods: Goods) -> Result<String> {
@@ -160,6 +195,11 @@ impl Shop {
                     orders.push(self.next_seat().await?);
                 }
                 orders.into_iter().map(|mut lines| lines[0].take()).collect()
+            }
+            Order::Basket => {
+                let voucher = unit(&self.voucher)[0].take();
+                let line = |id| json!({"listing": id, "quantity": 3, "rate": "member"});
+                self.products().await?[..40].iter().map(line).chain([voucher]).collect()
             }
         })
     }

@@ -16,6 +16,7 @@ mod cancel_listing;
 mod cards;
 mod docs;
 mod door;
+mod edits;
 mod endpoint;
 mod examples;
 mod health;

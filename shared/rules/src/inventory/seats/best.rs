@@ -206,13 +206,13 @@ fn scatter(mut rows: Vec<Arc<Row>>, size: usize) -> Picks {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::inventory::seats::Mark;
+    use crate::inventory::seats::SeatMark;
 
     /// `.` is free and `x` taken; the party is drawn in as `o`.
     fn seated(picture: &str, size: usize) -> Option<String> {
         let labels: Vec<_> = (1..=picture.len() as u16).map(Label::from).collect();
         let mut row = Row::new(&"gala".parse().unwrap(), &labels[0], &labels[0], &labels);
-        picture.match_indices('x').for_each(|(at, _)| row.set(at, Mark::Taken, true));
+        picture.match_indices('x').for_each(|(at, _)| row.set(at, SeatMark::Taken, true));
         let start = place(&row, size)?.start;
         Some(format!("{}{}{}", &picture[..start], "o".repeat(size), &picture[start + size..]))
     }

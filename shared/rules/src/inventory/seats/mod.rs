@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{
     availability::{RowAvailability, SectionAvailability},
-    row::{Mark, Row, Seat},
+    row::{Row, Seat, SeatMark},
     spec::{MAX_ROWS, MAX_SEATS, MAX_SEATS_IN_ROW, RowSpec, SectionSpec, planned_rows},
     want::{MAX_SEATS_RESERVED, too_many_seats},
 };
@@ -94,7 +94,7 @@ impl InventoryKind for Seating {
 
     fn has_taken_units(&self, tx: &mut Tx, listing: &ListingId) -> Decision<bool> {
         let rows = tx.query::<Row>(&Partition::rows(listing, None))?;
-        Ok(rows.iter().any(|row| (0..row.width()).any(|seat| row.is(seat, Mark::Taken))))
+        Ok(rows.iter().any(|row| (0..row.width()).any(|seat| row.is(seat, SeatMark::Taken))))
     }
 
     fn undo_edits(&self, tx: &mut Tx, listing: &ListingId, _: u64) -> Decision<Vec<SlotEdit>> {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, btree_map::Entry};
 
-use super::{Mark, Row, Seat, Seating};
+use super::{Row, Seat, SeatMark, Seating};
 use crate::{
     Decision, Key, ListingId, Refusal, Tx,
     inventory::{Inventory, InventoryPatch, Layout, ListingKind, amendment::Amendment},
@@ -32,7 +32,7 @@ pub(super) fn amend(
                 Entry::Occupied(entry) => entry.into_mut(),
                 Entry::Vacant(entry) => entry.insert(tx.get(key(seat))?.ok_or_else(unknown)?),
             };
-            row.set(row.position(&seat.seat).ok_or_else(unknown)?, Mark::Blocked, is_blocked);
+            row.set(row.position(&seat.seat).ok_or_else(unknown)?, SeatMark::Blocked, is_blocked);
         }
     }
     let inventory = Inventory::Seats(seating.clone());

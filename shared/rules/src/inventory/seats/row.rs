@@ -45,7 +45,7 @@ impl fmt::Display for Seat {
 
 /// One reason why a seat is off sale. A seat's digit in [`Row::marks`] is the sum of its marks.
 #[derive(Clone, Copy)]
-pub enum Mark {
+pub enum SeatMark {
     Taken = 1,
     /// A house seat, sold only by an operator's override.
     Blocked = 2,
@@ -142,11 +142,11 @@ impl Row {
         self.marks.len()
     }
 
-    pub fn is(&self, position: usize, mark: Mark) -> bool {
+    pub fn is(&self, position: usize, mark: SeatMark) -> bool {
         self.marks.as_bytes()[position] & mark as u8 != 0
     }
 
-    pub fn set(&mut self, position: usize, mark: Mark, on: bool) {
+    pub fn set(&mut self, position: usize, mark: SeatMark, on: bool) {
         let others = self.marks.as_bytes()[position] & !(mark as u8);
         let digit = char::from(if on { others | mark as u8 } else { others });
         self.marks.replace_range(position..=position, digit.encode_utf8(&mut [0; 4]));
@@ -155,7 +155,7 @@ impl Row {
     /// The row as an operator's override sees it.
     pub(super) fn unblocked(&self) -> Self {
         let mut row = self.clone();
-        (0..row.width()).for_each(|position| row.set(position, Mark::Blocked, false));
+        (0..row.width()).for_each(|position| row.set(position, SeatMark::Blocked, false));
         row
     }
 
@@ -199,7 +199,7 @@ impl Row {
     ) -> Vec<Allocation> {
         let labels = self.labels();
         let take_one = |position: usize| {
-            self.set(position, Mark::Taken, true);
+            self.set(position, SeatMark::Taken, true);
             let unit = self.seat(labels[position].clone()).unit();
             Allocation { unit, count: 1, base_price: self.price_at(position) }
         };
@@ -209,14 +209,16 @@ impl Row {
     }
 
     pub(in crate::inventory) fn occupied(mut self, label: &Label) -> Option<Self> {
-        let position = self.position(label).filter(|position| !self.is(*position, Mark::Taken))?;
-        self.set(position, Mark::Taken, true);
+        let position =
+            self.position(label).filter(|position| !self.is(*position, SeatMark::Taken))?;
+        self.set(position, SeatMark::Taken, true);
         Some(self)
     }
 
     pub(in crate::inventory) fn freed(mut self, label: &Label) -> Option<Self> {
-        let position = self.position(label).filter(|position| self.is(*position, Mark::Taken))?;
-        self.set(position, Mark::Taken, false);
+        let position =
+            self.position(label).filter(|position| self.is(*position, SeatMark::Taken))?;
+        self.set(position, SeatMark::Taken, false);
         Some(self)
     }
 
@@ -224,9 +226,9 @@ impl Row {
     pub fn reshaped(&self, planned: &Self) -> Result<Self, Refusal> {
         let mut row = planned.clone();
         let mut lost = Vec::new();
-        for label in self.labels_where(|position| self.is(position, Mark::Taken)) {
+        for label in self.labels_where(|position| self.is(position, SeatMark::Taken)) {
             match row.position(&label) {
-                Some(position) => row.set(position, Mark::Taken, true),
+                Some(position) => row.set(position, SeatMark::Taken, true),
                 None => lost.push(self.seat(label)),
             }
         }
@@ -246,7 +248,7 @@ impl Row {
         let kept: BTreeSet<_> = planned.labels().into_iter().collect();
         let mut row = self.clone();
         for (label, position) in self.labels().iter().zip(0..self.width()) {
-            row.set(position, Mark::Retiring, !kept.contains(label));
+            row.set(position, SeatMark::Retiring, !kept.contains(label));
         }
         row
     }

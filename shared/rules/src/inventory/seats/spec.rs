@@ -8,7 +8,7 @@ use std::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Mark, Row, row::by_section};
+use super::{Row, SeatMark, row::by_section};
 use crate::{Label, ListingId, Money, Price, Refusal, Whole, inventory::spec::at_most};
 
 pub const MAX_SEATS: usize = 150_000;
@@ -108,7 +108,7 @@ impl RowSpec {
             row.position(label).ok_or_else(unknown)
         };
         for label in &self.blocked {
-            row.set(position(&row, "blocked", label)?, Mark::Blocked, true);
+            row.set(position(&row, "blocked", label)?, SeatMark::Blocked, true);
         }
         for (label, price) in &self.prices {
             row.prices.insert(position(&row, "prices", label)?, price.0);
@@ -128,7 +128,7 @@ impl RowSpec {
         Self {
             name: row.name.clone(),
             price: row.section_price.map(|_| Whole(row.price)),
-            blocked: row.labels_where(|position| row.is(position, Mark::Blocked)),
+            blocked: row.labels_where(|position| row.is(position, SeatMark::Blocked)),
             prices: row.prices.iter().map(|(at, price)| (label(at), Whole(*price))).collect(),
             aisles_after: row.aisles_after.iter().map(label).collect(),
             tags: row.tags.iter().map(|(at, tag)| (label(at), tag.clone())).collect(),

@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
 use super::{
-    Mark, Row, Seat, Seating,
+    Row, Seat, SeatMark, Seating,
     best::{self, Party},
 };
 use crate::{
@@ -128,8 +128,9 @@ fn take_named(
         let mut positions = Vec::new();
         for seat in seats {
             let position = row.position(&seat.seat).ok_or_else(|| unknown(seat))?;
-            let blocked = row.is(position, Mark::Blocked) && !privilege.opens(&seat.unit());
-            if blocked || row.is(position, Mark::Taken) || row.is(position, Mark::Retiring) {
+            let blocked = row.is(position, SeatMark::Blocked) && !privilege.opens(&seat.unit());
+            if blocked || row.is(position, SeatMark::Taken) || row.is(position, SeatMark::Retiring)
+            {
                 gone.push(seat);
             }
             positions.push(position);
@@ -156,7 +157,7 @@ fn check_seats(
         let Some((row, position)) = row.zip(position) else {
             return Err(Refusal::invalid("seats", format!("{id} has no seat at {seat}")));
         };
-        if row.is(position, Mark::Blocked) {
+        if row.is(position, SeatMark::Blocked) {
             return Err(Refusal::invalid("seats", format!("{id} does not sell {seat}")));
         }
     }
@@ -204,7 +205,7 @@ fn check_party(
 
 /// The lengths of the stretches between a row's aisles, blocked seats and tagged seats.
 fn runs_on_sale(row: &Row) -> Vec<usize> {
-    let runs = row.runs(|position| !row.is(position, Mark::Blocked));
+    let runs = row.runs(|position| !row.is(position, SeatMark::Blocked));
     runs.into_iter().map(|run| run.len()).collect()
 }
 

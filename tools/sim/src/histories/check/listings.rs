@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use holdfast_rules::{
     Key, Night, Whole,
-    inventory::{nights::Season, seats::Mark},
+    inventory::{nights::Season, seats::SeatMark},
     kinds::AnyRecord,
     listing::{Listing, patch::ListingPatch, spec::ListingSpec},
 };
@@ -123,7 +123,7 @@ fn stored(history: &History, listing: &Listing) -> BTreeSet<String> {
             AnyRecord::Shard(shard) if shard.listing == listing.id => quantity += shard.capacity,
             AnyRecord::Row(row) if row.listing == listing.id => {
                 for (at, seat) in row.labels().into_iter().take(row.width()).enumerate() {
-                    let off_sale = row.is(at, Mark::Blocked) || row.is(at, Mark::Retiring);
+                    let off_sale = row.is(at, SeatMark::Blocked) || row.is(at, SeatMark::Retiring);
                     let features = (row.aisles_after.contains(&at), row.tags.get(&at));
                     units.insert(format!(
                         "seat {}-{seat} at {} {features:?}, off sale: {off_sale}",

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use holdfast_rules::{
     Key, ListingId, Time,
-    inventory::{Row, Seat, seats::Mark},
+    inventory::{Row, Seat, seats::SeatMark},
     kinds::AnyRecord,
     listing::{Admission, Listing},
     reservation::{Allowance, Reservation},
@@ -87,7 +87,9 @@ fn wishes_name_seats_on_sale(history: &History, verdict: &mut Verdict) {
         let was_on_sale = |seat: &Seat| {
             let rows = journal.versions(&seat.unit().slot(&ticket.listing));
             let mut rows = rows.filter(|row| row.index < step.index).filter_map(Step::get::<Row>);
-            rows.any(|row| row.position(&seat.seat).is_some_and(|at| !row.is(at, Mark::Blocked)))
+            rows.any(|row| {
+                row.position(&seat.seat).is_some_and(|at| !row.is(at, SeatMark::Blocked))
+            })
         };
         let mut seats = ticket.wish.iter().flat_map(|wish| &wish.seats).flatten();
         verdict.require(seats.all(was_on_sale), "a wish can be granted", || step.to_string());

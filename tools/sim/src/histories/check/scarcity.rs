@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use holdfast_rules::{
     Key, Kind, ListingId, Time, Whole,
-    inventory::{Inventory, Lot, Month, Row, Shard, Unit, seats::Mark},
+    inventory::{Inventory, Lot, Month, Row, Shard, Unit, seats::SeatMark},
     listing::Listing,
     reservation::{Reservation, order::LineRequest},
 };
@@ -194,9 +194,9 @@ impl Window<'_> {
             }
             Unit::Seat(_, _, seat) => self.least(&slot, |row: &Row| {
                 let open = row.position(seat).is_some_and(|at| {
-                    !row.is(at, Mark::Retiring)
-                        && (!row.is(at, Mark::Blocked) || house_seats)
-                        && (!row.is(at, Mark::Taken) || own > 0)
+                    !row.is(at, SeatMark::Retiring)
+                        && (!row.is(at, SeatMark::Blocked) || house_seats)
+                        && (!row.is(at, SeatMark::Taken) || own > 0)
                 });
                 open.into()
             }),
