@@ -328,3 +328,19 @@ async fn a_catalogue_changes_only_what_differs_and_nothing_if_a_row_is_bad() {
     assert_eq!((read("p9").await, read("p2").await["version"].take()), (p9, json!(1)));
     run(&dev, &["audit"]).unwrap();
 }
+
+#[tokio::test]
+async fn a_column_of_aisles_adds_to_those_inferred_and_replaces_those_before() {
+    let dev = dev();
+    let plan = |marks: [&str; 3]| {
+        let [one, two, three] = marks;
+        format!(
+            "section,row,seat,price,Aisle after\nS,A,1,5,{one}\nS,A,2,5,{two}\nS,A,3,5,{three}\nS,A,9,5,\n"
+        )
+    };
+    for (marks, aisles) in [(["Yes", "no", ""], ["1", "3"]), (["", "x", "x"], ["2", "3"])] {
+        import(&dev, plan(marks), &[]).unwrap();
+        assert_eq!(gala(&dev).await["sections"][0]["rows"][0]["aisles_after"], json!(aisles));
+    }
+    assert!(import(&dev, plan(["left", "", ""]), &[]).unwrap_err().contains("write yes, no"));
+}

@@ -38,6 +38,8 @@ pub const SEATS: &[Column] = &[
     optional("status", "status seatstatus bookingstatus salestatus state availability", ""),
     optional("category", "", "category pricecategory pricelevel tier"),
     optional("tag", "", ""),
+    // A column headed only "Aisle" often says which entrance to use.
+    optional("aisle_after", "aisleafter", ""),
 ];
 
 pub const STOCK: &[Column] = &[

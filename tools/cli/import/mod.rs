@@ -126,7 +126,7 @@ pub async fn run(options: Options) -> Result<()> {
     match &options.listing {
         Some(id) => {
             let sections = seats::read(&sheet, &price_list).with_context(failed)?;
-            seats::write(&options, &sdk, id, sections, sheet.heading("tag").is_some(), prices).await
+            seats::write(&options, &sdk, id, sections, &sheet, prices).await
         }
         None => {
             let products = products::read(&sheet, &price_list).with_context(failed)?;
@@ -172,6 +172,9 @@ fn read(options: &Options, prices: Prices) -> Result<Sheet> {
     }
     if !sheet.ignored().is_empty() {
         eprintln!("Ignoring the columns {:?}.", sheet.ignored());
+        if options.listing.is_some() && sheet.heading("tag").is_none() {
+            eprintln!("If one marks seats such as wheelchair places, give --column tag=HEADING.");
+        }
     }
     Ok(sheet)
 }

@@ -24,12 +24,13 @@ struct Seat {
     price: Money,
     blocked: bool,
     tag: Option<Label>,
+    has_aisle_after: bool,
 }
 
 /// Values under their labels, in order of first mention.
 type Groups<T> = Vec<(Label, T)>;
 
-/// The plan, with no aisles yet.
+/// The plan, with only the aisles that the sheet marks.
 pub fn read(sheet: &Sheet, prices: &PriceList) -> Result<Vec<SectionSpec>, Faults> {
     let (mut seats, mut faults) = (Vec::new(), Vec::new());
     for (number, cells) in sheet.rows() {
@@ -55,6 +56,7 @@ pub fn read(sheet: &Sheet, prices: &PriceList) -> Result<Vec<SectionSpec>, Fault
 fn row(name: Label, seats: &[Seat], section_price: Money) -> RowSpec {
     let price = usual_price(seats);
     let priced_apart = seats.iter().filter(|seat| seat.price != price);
+    let before_aisles = seats.iter().filter(|seat| seat.has_aisle_after);
     let tagged = |seat: &Seat| Some((seat.label.clone(), seat.tag.clone()?));
     RowSpec {
         name,
@@ -62,7 +64,7 @@ fn row(name: Label, seats: &[Seat], section_price: Money) -> RowSpec {
         price: (price != section_price).then_some(Whole(price)),
         blocked: seats.iter().filter(|seat| seat.blocked).map(|seat| seat.label.clone()).collect(),
         prices: priced_apart.map(|seat| (seat.label.clone(), Whole(seat.price))).collect(),
-        aisles_after: Vec::new(),
+        aisles_after: before_aisles.map(|seat| seat.label.clone()).collect(),
         tags: seats.iter().filter_map(tagged).collect(),
     }
 }
@@ -103,22 +105,38 @@ fn seat(
     cells: &[String],
     prices: &PriceList,
 ) -> Result<(Label, (Label, Seat)), String> {
-    let [section, row, seat, price, status, category, tag] = cells else {
+    let [section, row, seat, price, status, category, tag, aisle] = cells else {
         unreachable!("a cell for each column")
     };
     let label = |name, text: &str| text.parse().map_err(|why| format!("{name} {why}"));
     let price = prices.of(if category.is_empty() { section } else { category }, price);
     let blocked = status::blocks(status);
     let tag = (!tag.is_empty()).then(|| label("tag", tag)).transpose();
-    match (label("section", section), label("row", row), label("seat", seat), price, blocked, tag) {
-        (Ok(section), Ok(row), Ok(label), Ok(price), Ok(blocked), Ok(tag)) => {
-            Ok((section, (row, Seat { number, label, price, blocked, tag })))
+    let (section, row, seat) = (label("section", section), label("row", row), label("seat", seat));
+    match (section, row, seat, price, blocked, tag, marks_an_aisle(aisle)) {
+        (Ok(section), Ok(row), Ok(label), Ok(price), Ok(blocked), Ok(tag), Ok(has_aisle_after)) => {
+            Ok((section, (row, Seat { number, label, price, blocked, tag, has_aisle_after })))
         }
-        (section, row, seat, price, blocked, tag) => {
-            let faults =
-                [section.err(), row.err(), seat.err(), price.err(), blocked.err(), tag.err()];
+        (section, row, seat, price, blocked, tag, aisle) => {
+            let faults = [
+                section.err(),
+                row.err(),
+                seat.err(),
+                price.err(),
+                blocked.err(),
+                tag.err(),
+                aisle.err(),
+            ];
             Err(faults.into_iter().flatten().collect::<Vec<_>>().join("; "))
         }
+    }
+}
+
+fn marks_an_aisle(cell: &str) -> Result<bool, String> {
+    match cell.to_lowercase().as_str() {
+        "yes" | "y" | "x" | "true" | "1" => Ok(true),
+        "no" | "n" | "" | "false" | "0" => Ok(false),
+        _ => Err(format!("aisle_after {cell:?} is unknown: write yes, no or nothing")),
     }
 }
 

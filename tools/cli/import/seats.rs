@@ -40,7 +40,7 @@ pub fn read(sheet: &Sheet, prices: &PriceList) -> Result<Vec<SectionSpec>> {
     require_one_event(sheet, &rows)?;
     let (mut categories, mut seen) = (Vec::new(), BTreeSet::new());
     for cells in rows.iter().flatten() {
-        let [section, .., category, _] = &cells[..] else { continue };
+        let [section, .., category, _, _] = &cells[..] else { continue };
         let category = if category.is_empty() { section } else { category };
         if !category.is_empty() && seen.insert(category) {
             categories.push(category.as_str());
@@ -94,7 +94,7 @@ pub async fn write(
     sdk: &SdkConfig,
     id: &ListingId,
     mut sections: Vec<SectionSpec>,
-    has_tags: bool,
+    sheet: &Sheet,
     prices: Prices,
 ) -> Result<()> {
     let connection = &options.connection;
@@ -125,7 +125,7 @@ pub async fn write(
     let old = spec.sections.take().unwrap_or_default();
     require_blocked_seats_kept(&old, &sections)?;
     let mut sections = with_blocked_seats_of(&old, sections);
-    keep_features(&old, &mut sections, has_tags);
+    keep_features(&old, &mut sections, sheet);
     let changes = changes(&old, &sections);
     let name = options.name.clone().unwrap_or(spec.name);
     let visibility = if options.draft { Some(Visibility::Draft) } else { spec.visibility };
@@ -149,9 +149,11 @@ fn infer_aisles(sections: &mut [SectionSpec]) -> Result<()> {
     let mut places = Vec::new();
     for section in sections {
         for row in &mut section.rows {
-            row.aisles_after = plan::inferred_aisles(&row.seats);
+            let mut inferred = plan::inferred_aisles(&row.seats);
+            inferred.retain(|seat| !row.aisles_after.contains(seat));
             let place = |seat| format!("\n  {}, row {}, after seat {seat}", section.name, row.name);
-            places.extend(row.aisles_after.iter().map(place));
+            places.extend(inferred.iter().map(place));
+            row.aisles_after.extend(inferred.iter().cloned());
         }
     }
     if places.is_empty() {
@@ -165,8 +167,8 @@ fn infer_aisles(sections: &mut [SectionSpec]) -> Result<()> {
     ))
 }
 
-/// Keeps the aisles that no numbering shows, and the tags unless the file has a column of them.
-fn keep_features(old: &[SectionSpec], new: &mut [SectionSpec], has_tags: bool) {
+/// Keeps the aisles that no numbering shows, and the tags, unless the file has a column of them.
+fn keep_features(old: &[SectionSpec], new: &mut [SectionSpec], sheet: &Sheet) {
     let old_rows = old
         .iter()
         .flat_map(|section| section.rows.iter().map(|row| ((&section.name, &row.name), row)));
@@ -174,10 +176,12 @@ fn keep_features(old: &[SectionSpec], new: &mut [SectionSpec], has_tags: bool) {
     for section in new {
         for row in &mut section.rows {
             let Some(was) = old_rows.get(&(&section.name, &row.name)) else { continue };
-            let inferred = plan::inferred_aisles(&was.seats);
-            let by_hand = was.aisles_after.iter().filter(|seat| !inferred.contains(seat));
-            row.aisles_after.extend(by_hand.filter(|seat| row.seats.contains(seat)).cloned());
-            if !has_tags {
+            if sheet.heading("aisle_after").is_none() {
+                let inferred = plan::inferred_aisles(&was.seats);
+                let by_hand = was.aisles_after.iter().filter(|seat| !inferred.contains(seat));
+                row.aisles_after.extend(by_hand.filter(|seat| row.seats.contains(seat)).cloned());
+            }
+            if sheet.heading("tag").is_none() {
                 row.tags = was.tags.clone();
                 row.tags.retain(|seat, _| row.seats.contains(seat));
             }

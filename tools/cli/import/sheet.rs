@@ -383,7 +383,7 @@ mod tests {
                 text += ["", "\n", &(line([""; 5]) + "\n")][*blanks];
                 text += &line([section, row, seat, price, "two\nlines"]);
                 number += blanks + 1;
-                expected.push((number, Ok([section, row, seat, price, "", "", ""].map(str::to_owned).to_vec())));
+                expected.push((number, Ok([section, row, seat, price, "", "", "", ""].map(str::to_owned).to_vec())));
             }
             let sheet = read(&text.replace('\n', ending)).unwrap();
             prop_assert_eq!(sheet.rows(), expected);
