@@ -5,11 +5,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    QueueState, SHUFFLED_PLACES, Standing, TicketStatus, standing::Queue, wish::check_wish,
+    QueueState, SHUFFLED_PLACES, Standing, TicketStatus,
+    standing::Queue,
+    wish::{check_wish, require_not_queued_in_pool},
 };
 use crate::{
-    Code, Command, CustomerId, Decision, Done, Id, Key, ListingId, Record, Refusal, Tx, booking,
-    defer_load,
+    Code, Command, CustomerId, Decision, Done, Id, Key, ListingId, Record, Tx, booking, defer_load,
     listing::{Early, Listing},
     reservation::{Reservation, Status, order::LineRequest},
     ticket::{Ticket, Turn},
@@ -25,7 +26,8 @@ pub struct Visitor {
 impl Visitor {
     pub fn poll(&self, tx: &mut Tx) -> Decision<Standing> {
         let (listing, state, ticket) = self.load(tx)?;
-        let ticket = as_shown(tx, ticket.ok_or_else(|| self.no_ticket())?)?;
+        let ticket = self.require_ticket(tx, &listing, ticket)?;
+        let ticket = as_shown(tx, ticket)?;
         Ok(Queue { listing: &listing, state: &state, now: tx.now }.standing(&ticket))
     }
 
@@ -54,9 +56,18 @@ impl Visitor {
         tx.now.micros() + tx.random_id("place").below(1000)
     }
 
-    fn no_ticket(&self) -> Refusal {
-        Code::NotFound
-            .because(format!("{} has not joined the queue of {}", self.customer, self.listing))
+    fn require_ticket(
+        &self,
+        tx: &mut Tx,
+        listing: &Listing,
+        found: Option<Ticket>,
+    ) -> Decision<Ticket> {
+        if let Some(ticket) = found {
+            return Ok(ticket);
+        }
+        require_not_queued_in_pool(tx, listing, Code::NotFound)?;
+        let detail = format!("{} has not joined the queue of {}", self.customer, self.listing);
+        Err(Code::NotFound.because(detail).into())
     }
 }
 
@@ -125,7 +136,7 @@ impl Command for Leave {
 
     fn decide(&self, tx: &mut Tx) -> Decision<Done<Standing>> {
         let (listing, state, ticket) = self.0.load(tx)?;
-        let ticket = ticket.ok_or_else(|| self.0.no_ticket())?;
+        let ticket = self.0.require_ticket(tx, &listing, ticket)?;
         if let Turn::Offered(id) = ticket.turn {
             let offer = tx.require(Key::reservation(id))?;
             let offer = booking::expire_if_overdue(tx, offer)?;

@@ -20,6 +20,7 @@ pub(super) fn check_wish(
     let id = &listing.id;
     let wish = match (listing.terms.admission, wish) {
         (Admission::Open, _) => {
+            require_not_queued_in_pool(tx, listing, Code::WrongState)?;
             let detail = format!("{id} has no queue; reserve directly");
             return Err(Code::WrongState.because(detail).into());
         }
@@ -44,6 +45,20 @@ pub(super) fn check_wish(
         return Err(Allowance::holds_exceeded(listing, want.units()).into());
     }
     Ok(())
+}
+
+/// Sends whoever looks for a listing's queue to its pool's, if that is where they must wait.
+pub(super) fn require_not_queued_in_pool(
+    tx: &mut Tx,
+    listing: &Listing,
+    code: Code,
+) -> Decision<()> {
+    if listing.has_queue() {
+        return Ok(());
+    }
+    let Some(pool) = listing.pool(tx)?.filter(|pool| pool.has_queue()) else { return Ok(()) };
+    let detail = format!("{} shares the waiting room of {}; use that queue", listing.id, pool.id);
+    Err(code.because(detail).with("listing", &pool.id).into())
 }
 
 fn check_terms(listing: &Listing, wish: &LineRequest, want: &dyn Want) -> Result<(), Refusal> {

@@ -69,6 +69,9 @@ impl FromStr for Time {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let parsed = text.parse::<Timestamp>().ok();
+        if parsed.is_none() && text.replace(' ', "+").parse::<Timestamp>().is_ok() {
+            return Err("has a space before its offset; in a URL, write + as %2B");
+        }
         parsed
             .filter(|time| YEARS.contains(&TimeZone::UTC.to_datetime(*time).year()))
             .map(|time| Self(time.as_millisecond()))
