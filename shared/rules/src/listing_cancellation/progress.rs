@@ -113,6 +113,19 @@ impl ListingCancellation {
         self.look_again_at.is_none()
     }
 
+    /// Has the listing's reservations counted again, if it is cancelled. A bank can send a refund
+    /// back days after the work has finished.
+    pub fn recount(tx: &mut Tx, listing: &ListingId) -> Decision<()> {
+        let Some(mut cancellation) = Self::load(tx, listing)? else { return Ok(()) };
+        // A round that is under way may have passed that reservation, so another must follow it.
+        cancellation.round.has_withdrawn = true;
+        // A pass that is under way would overwrite this, unless it finds itself overtaken.
+        cancellation.passed_at = cancellation.passed_at + Duration::from_millis(1);
+        cancellation.keep_going(tx.now);
+        tx.put(cancellation);
+        Ok(())
+    }
+
     fn keep_going(&mut self, now: Time) {
         self.is_awake = true;
         self.look_again_at = Some(now + SHORTEST_PAUSE);

@@ -1,7 +1,10 @@
 //! The stream's second consumer. The stream is the outbox: each committed change goes to
 //! EventBridge at least once, and into what operators search by.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use aws_sdk_eventbridge::{error::DisplayErrorContext, types::PutEventsRequestEntry};
 use futures::{StreamExt, TryStreamExt, future::join, stream};
@@ -9,6 +12,7 @@ use holdfast_rules::{
     Item, Key,
     kinds::AnyRecord,
     listing::describe::announcement,
+    listing_cancellation::ListingCancellation,
     payment::card::Stage,
     report::RowUpdate,
     reservation::{Change, PaymentStatus, Reservation},
@@ -172,7 +176,11 @@ pub(crate) async fn run(app: &App, event: &[u8], metrics: &mut Metrics) -> Resul
     let mut batch = Batch::parse(event, app.store.now(), metrics)?;
     let work = join(announce(app, bus, &batch.items), index(app, &batch.items));
     let ((calls, unindexed), uncounted) = join(work, count_takings(app, &batch.items)).await;
-    uncounted.iter().for_each(|(position, failure)| batch.fail(*position, failure));
+    let unreported = report_failed_refunds(app, &batch.items).await;
+    uncounted
+        .iter()
+        .chain(&unreported)
+        .for_each(|(position, failure)| batch.fail(*position, failure));
     metrics.failed += calls.iter().map(|sent| sent.given_up).sum::<u32>();
     let unsent = calls.iter().filter_map(|sent| sent.unsent.as_ref());
     unsent.chain(&unindexed).for_each(|(position, failure)| batch.fail(*position, failure));
@@ -250,6 +258,21 @@ async fn count_takings(app: &App, items: &[(usize, Item)]) -> Option<(usize, Fai
     let counted = app.store.drain(Pace::Background, &work, |tx, (_, taking)| taking.count(tx));
     let failure = counted.await.err()?;
     Some((work.first()?.0, failure))
+}
+
+/// Tells any cancelled listing of a reservation that its money did not go back.
+async fn report_failed_refunds(app: &App, items: &[(usize, Item)]) -> Option<(usize, Failure)> {
+    let (mut first, mut listings) = (None, BTreeSet::new());
+    for (position, item) in items {
+        let Some(reservation) = item.get::<Reservation>() else { continue };
+        if reservation.changed_payments().any(|(_, payment)| payment.has_failed()) {
+            first.get_or_insert(*position);
+            listings.extend(reservation.lines.iter().map(|line| line.listing.clone()));
+        }
+    }
+    let (first, listings) = (first?, Vec::from_iter(listings));
+    let reported = app.store.drain(Pace::Background, &listings, ListingCancellation::recount);
+    Some((first, reported.await.err()?))
 }
 
 /// Rows that are counted share transactions, and so one write of their counter. Any other row is
