@@ -107,3 +107,40 @@ fn a_refund_that_stripe_refuses_counts_as_failed() {
         assert_eq!(shop.progress_after(MINUTE).await, progress(0, 1));
     });
 }
+
+#[test]
+fn a_refund_that_the_bank_sends_back_after_the_work_has_ended_counts_as_failed() {
+    Shop::run_cancelling(&[], async |shop| {
+        shop.stripe.connect(&shop.world);
+        let reservation = shop.buy(cards::CLOSED).await;
+        shop.cancel().await;
+        assert_eq!(shop.progress_after(2 * MINUTE).await, progress(0, 0));
+
+        shop.stripe.hear_from_banks();
+        assert_eq!(shop.progress_after(MINUTE).await, progress(0, 1));
+        let again = Request::post(format!("{reservation}/refund"), json!({"lines": []}));
+        assert_eq!(shop.send(&again.key("again")).await.status, 200);
+        assert_eq!(shop.progress_after(MINUTE).await, progress(0, 0));
+    });
+}
+
+#[test]
+fn an_order_that_awaits_its_refund_is_quoted_and_refunded_with_no_fee() {
+    Shop::run(async |shop| {
+        let mut gala = shop.get("/staff/listings/gala").await;
+        gala["starts_at"] = "2040-01-01T00:00:00Z".into();
+        gala["cancellation"] = json!([{"hours_before": 0, "keep_percent": 50}]);
+        assert!(shop.send(&Request::put("/listings/gala", gala)).await.is_success());
+        shop.world.sleep(Duration::from_secs(2)).await;
+        let reservation = shop.buy(cards::GOOD).await;
+        assert_eq!(shop.get(&reservation).await["refundable"]["amount"], TOTAL / 2);
+
+        let cancel = Request::post("/listings/gala/cancel", "").header("if-match", 2);
+        assert_eq!(shop.send(&cancel).await.status, 200);
+        shop.world.sleep(Duration::from_secs(2)).await;
+        assert_eq!(shop.get(&reservation).await["refundable"]["amount"], TOTAL);
+        let refund =
+            Request::post(format!("{reservation}/refund"), json!({"expected_amount": TOTAL}));
+        assert_eq!(shop.send(&refund.by("alice").key("mine")).await.status, 200);
+    });
+}

@@ -5,7 +5,8 @@ use holdfast_rules::{
     inventory::{Lot, Seat},
     price,
     reservation::{
-        Line, Method, Payment, PaymentKind, PaymentStatus, Reservation, Status, Tender, VoucherUse,
+        Line, Method, Payment, PaymentKind, PaymentStatus, Refundable, Reservation, Status, Tender,
+        VoucherUse,
     },
     wallet::{Entry, EntryKind},
 };
@@ -91,6 +92,9 @@ pub struct ReservationView {
     pub status: Status,
     pub lines: Vec<LineView>,
     pub total: Money,
+    /// Charged beside `total` for units that changes dropped, such as the fee for a swap.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kept: Option<Money>,
     /// Money in, less money out.
     pub paid: Money,
     /// What is still owed.
@@ -103,6 +107,7 @@ pub struct ReservationView {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pending_change: Option<PendingChangeView>,
     /// What the owner gets for cancelling all that is left, if they may. Not in events or exports.
+    /// Only a read by id knows that a cancelled listing keeps no fee.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refundable: Option<RefundableView>,
     /// When the hold ends, or would have ended had it not been paid or cancelled.
@@ -121,6 +126,9 @@ pub struct ReservationView {
 pub struct PendingChangeView {
     /// All the lines, as they will be.
     pub lines: Vec<LineView>,
+    /// What is kept for the units that it drops. `due` allows for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fee: Option<Money>,
     /// Pay this with `amount` to make the change.
     pub due: Money,
     pub expires_at: Time,
@@ -130,7 +138,8 @@ impl PendingChangeView {
     fn of(sale: &Reservation) -> Option<Self> {
         let change = sale.pending_change.as_ref()?;
         let lines = LineView::all(&sale.after(change)?);
-        Some(Self { lines, due: change.due(), expires_at: sale.due()? })
+        let fee = Some(change.fee()).filter(|fee| *fee > 0);
+        Some(Self { lines, fee, due: change.due(), expires_at: sale.due()? })
     }
 }
 
@@ -288,13 +297,17 @@ impl LineView {
 impl ReservationView {
     /// With what depends on the time.
     pub fn at(reservation: &Reservation, now: Time) -> Self {
-        let refundable = reservation.refundable(now);
+        Self::with_refundable(reservation, reservation.refundable(now))
+    }
+
+    pub fn with_refundable(reservation: &Reservation, refundable: Option<Refundable>) -> Self {
         let refundable = refundable.map(|it| RefundableView { amount: it.amount, until: it.until });
         Self { refundable, ..Self::of(reservation) }
     }
 
     pub fn of(reservation: &Reservation) -> Self {
         let paying = reservation.paying.as_ref().filter(|_| !reservation.is_sale());
+        let kept = reservation.lines.iter().map(|line| line.kept).sum();
         Self {
             id: reservation.id,
             customer: reservation.customer.clone(),
@@ -303,6 +316,7 @@ impl ReservationView {
             pending_change: PendingChangeView::of(reservation),
             refundable: None,
             total: reservation.total(),
+            kept: Some(kept).filter(|kept| *kept > 0),
             paid: reservation.paid(),
             due: reservation.amount_due(),
             refunded: reservation.refunded(),

@@ -182,6 +182,7 @@ export type LineRequest = {
 };
 
 export type LinesRequest = {
+  /** The new `total`, plus any fee that this change keeps. `price_changed` gives that sum. */
   expected_total?: number | null;
   lines: LineRequest[];
   /** Operators only. */
@@ -388,6 +389,8 @@ export type PendingChange = {
   /** Pay this with `amount` to make the change. */
   due: number;
   expires_at: string;
+  /** What is kept for the units that it drops. `due` allows for it. */
+  fee?: number;
   /** All the lines, as they will be. */
   lines: Line[];
 };
@@ -510,6 +513,8 @@ export type Reservation = {
   /** When the hold ends, or would have ended had it not been paid or cancelled. */
   expires_at: string;
   id: string;
+  /** Charged beside `total` for units that changes dropped, such as the fee for a swap. */
+  kept?: number;
   lines: Line[];
   metadata: Metadata;
   /** Money in, less money out. */
@@ -520,7 +525,7 @@ export type Reservation = {
   /** Until it is paid, the fields above describe the booking as it was. */
   pending_change?: PendingChange;
   reference?: string;
-  /** What the owner gets for cancelling all that is left, if they may. Not in events or exports. */
+  /** What the owner gets for cancelling all that is left, if they may. Not in events or exports. Only a read by id knows that a cancelled listing keeps no fee. */
   refundable?: Refundable;
   /** Money out, without refunds that failed. */
   refunded: number;

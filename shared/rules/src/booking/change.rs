@@ -159,6 +159,7 @@ impl Edit {
         ids.resize(wanted.len(), None);
         let mut lines = difference::between(&before, &wanted, &ids)?;
         draft.apply_voucher(lines.iter_mut().map(|line| &mut line.added).collect())?;
+        draft.carry_discount(&mut lines);
         if !self.target.caller.has_over(&sale.customer, Permission::Refund) {
             let dropped: Vec<_> = lines.iter().map(|line| line.dropped.clone()).collect();
             let fees = sale.unless_cancelled(tx, sale.owners_fees(&dropped, tx.now)?)?;
@@ -173,14 +174,16 @@ impl Edit {
         let mut change = PendingChange { lines, price: 0, paid: 0, expires_at, priced };
 
         let after = sale.after(&change).expect("it drops only what the sale has");
-        order.check(tx, &after)?;
+        let any_total = Order { expected_total: None, ..order.clone() };
+        any_total.check(tx, &after)?;
+        after.require_total_with_fee(change.fee(), order.expected_total)?;
         change.price = after.owes().saturating_sub(sale.owes());
         if change.price > 0 {
             require_room_to_pay(sale)?;
         }
         if change.price > 0 && !self.pay {
             let waiting = Reservation { pending_change: Some(change.clone()), ..sale.clone() };
-            Order { expected_total: None, ..order.clone() }.check(tx, &waiting)?;
+            any_total.check(tx, &waiting)?;
         }
         Ok(change)
     }

@@ -8,7 +8,7 @@ use crate::{
     Caller, Code, CustomerId, Decision, Id, Key, ListingId, Money, Permission, Refusal, Stop, Tx,
     defer_load,
     inventory::{LineRequest, Want},
-    listing::Listing,
+    listing::{Admission, Listing},
     reservation::{Allowance, Line, Origin},
     ticket::{self, Ticket},
 };
@@ -44,6 +44,14 @@ impl Taker {
             taker => taker,
         }
     }
+}
+
+/// What an order may get past at a listing or a pool.
+#[derive(Clone, Copy)]
+pub(super) enum Bypass {
+    Nothing,
+    WaitingRoom,
+    OpeningAndQueue,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -178,24 +186,36 @@ impl Order {
     }
 
     /// Refuses unless the terms of the listing and of its pool let this taker have more of it now.
-    pub(super) fn admit(&self, tx: &mut Tx, listing: &Listing, is_presale: bool) -> Decision<()> {
-        defer_load(self.admit_to(tx, listing, is_presale))?;
-        listing.pool(tx)?.map_or(Ok(()), |pool| self.admit_to(tx, &pool, is_presale))
+    pub(super) fn admit(
+        &self,
+        tx: &mut Tx,
+        listing: &Listing,
+        bypass_at: impl Fn(&Listing) -> Bypass,
+    ) -> Decision<()> {
+        defer_load(self.admit_to(tx, listing, bypass_at(listing)))?;
+        listing.pool(tx)?.map_or(Ok(()), |pool| self.admit_to(tx, &pool, bypass_at(&pool)))
     }
 
-    fn admit_to(&self, tx: &mut Tx, listing: &Listing, is_presale: bool) -> Decision<()> {
+    fn admit_to(&self, tx: &mut Tx, listing: &Listing, bypass: Bypass) -> Decision<()> {
         match self.taker {
             Taker::Waitlist => return Ok(()),
             Taker::Override => return Ok(listing.require_not_paused()?),
             Taker::Customer => listing.require_published()?,
             Taker::Staff => {}
         }
-        if is_presale {
-            listing.require_not_closed(tx.now)?;
-            return Ok(listing.require_not_paused()?);
+        match (bypass, listing.terms.admission) {
+            (Bypass::OpeningAndQueue, _) => {
+                listing.require_not_closed(tx.now)?;
+                Ok(listing.require_not_paused()?)
+            }
+            (Bypass::WaitingRoom, Admission::WaitingRoom { .. }) => {
+                Ok(listing.require_on_sale(tx.now)?)
+            }
+            _ => {
+                listing.require_on_sale(tx.now)?;
+                ticket::require_admitted(tx, listing, &self.customer)
+            }
         }
-        listing.require_on_sale(tx.now)?;
-        ticket::require_admitted(tx, listing, &self.customer)
     }
 }
 

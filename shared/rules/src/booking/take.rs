@@ -4,7 +4,11 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Order, Taker, order::in_line, voucher::VoucherLine};
+use super::{
+    Order, Taker,
+    order::{Bypass, in_line},
+    voucher::VoucherLine,
+};
 use crate::{
     Decision, ListingId, Refusal, Tx, defer_load,
     inventory::{self, Allocation, Lot, Want},
@@ -130,7 +134,7 @@ impl<'a> Draft<'a> {
     pub fn take(&self, tx: &mut Tx) -> Decision<Vec<Line>> {
         // Whoever may not buy is told so, rather than what is left.
         for listing in self.listings.iter().filter(|listing| !self.may_keep(listing)) {
-            defer_load(self.order.admit(tx, listing, self.is_presale(listing)))?;
+            defer_load(self.admit(tx, listing))?;
         }
         for (listing, want) in self.listings.iter().zip(&self.wants) {
             defer_load(self.count(tx, listing, &**want))?;
@@ -148,7 +152,7 @@ impl<'a> Draft<'a> {
             // A cart may keep what it has after the sale has closed, but may not take more.
             let gains_units = gains(&|other| other.listing == listing.id);
             if gains_units && self.may_keep(listing) {
-                self.order.admit(tx, listing, self.is_presale(listing))?;
+                self.admit(tx, listing)?;
             }
             let was_presold = self.before.of_listing(&listing.id).any(|line| line.presold);
             lines[index].presold =
@@ -157,8 +161,32 @@ impl<'a> Draft<'a> {
         Ok(lines)
     }
 
+    fn admit(&self, tx: &mut Tx, listing: &Listing) -> Decision<()> {
+        let was_presale = self.spent_voucher().is_some_and(|voucher| voucher.opens(listing));
+        self.order.admit(tx, listing, |gate| {
+            let is_swap = self.is_swap_within(&gate.id);
+            if self.is_presale(listing) || (is_swap && was_presale) {
+                Bypass::OpeningAndQueue
+            } else if is_swap && self.order.taker == Taker::Staff {
+                Bypass::WaitingRoom
+            } else {
+                Bypass::Nothing
+            }
+        })
+    }
+
+    /// Whether it changes a sale, and leaves it with no more of this listing or pool than it had.
+    fn is_swap_within(&self, id: &ListingId) -> bool {
+        let is_within = |line: &Line| line.listing == *id || line.pool.as_ref() == Some(id);
+        let had = self.before.lines().iter().filter(|line| is_within(line));
+        let had: u64 = had.flat_map(|line| &line.lots).map(|lot| lot.count).sum();
+        let wants = self.listings.iter().zip(&self.wants);
+        let wants = wants.filter(|(of, _)| of.id == *id || of.terms.pool.as_ref() == Some(id));
+        self.before.is_sale() && wants.map(|(_, want)| want.units()).sum::<u64>() <= had
+    }
+
     fn is_presale(&self, listing: &Listing) -> bool {
-        self.voucher.as_ref().is_some_and(|voucher| voucher.opens(listing))
+        self.voucher.as_ref().is_some_and(|voucher| voucher.terms.opens(listing))
     }
 
     /// Whether the taker had units of it, and has kept any voucher that let them in.

@@ -10,16 +10,16 @@ use super::{
 use crate::{
     Refusal,
     inventory::Want,
-    listing::{Listing, Voucher},
+    listing::{Discount, Listing, Voucher},
     price,
-    reservation::{Line, VoucherUse},
+    reservation::{Line, LineChange, VoucherUse},
 };
 
 /// A voucher that is not spent, and its place in the order.
 pub(super) struct VoucherLine<'a> {
     index: usize,
     listing: &'a Listing,
-    terms: &'a Voucher,
+    pub terms: &'a Voucher,
 }
 
 impl<'a> VoucherLine<'a> {
@@ -53,40 +53,77 @@ impl<'a> VoucherLine<'a> {
             let detail = "a reservation takes one voucher, so its quantity is 1";
             return Err(in_line(voucher.index, Refusal::invalid("quantity", detail)));
         }
-        Ok(spent.is_none().then_some(voucher))
+        if spent.is_some() {
+            return Ok(None);
+        }
+        // Before admission, or a presale code for another show would read as a sale not yet open.
+        if listings.len() > 1 && !listings.iter().any(|listing| voucher.terms.targets(listing)) {
+            return Err(voucher.does_nothing(before));
+        }
+        Ok(Some(voucher))
     }
 
-    /// Whether it stands in for a listing's `opens_at` and queue.
-    pub fn opens(&self, listing: &Listing) -> bool {
-        self.terms.presale && self.terms.targets(listing)
+    fn does_nothing(&self, before: Before) -> Refusal {
+        let id = &self.listing.id;
+        let units = if before.is_sale() { "what this adds" } else { "this order" };
+        let detail = format!("the voucher {id} does nothing for {units}");
+        in_line(self.index, Refusal::invalid("listing", detail).with("listing", id))
     }
 }
 
 impl Draft<'_> {
     /// Applies the voucher, if there is one, to `lines`: all of a cart, or what a change adds.
     pub(super) fn apply_voucher(&self, mut lines: Vec<&mut Line>) -> Result<(), Refusal> {
-        let Some(VoucherLine { index, listing, terms }) = self.voucher else { return Ok(()) };
+        let Some(voucher @ VoucherLine { listing, terms, .. }) = &self.voucher else {
+            return Ok(());
+        };
         if self.lines.len() == 1 {
             return Ok(());
         }
-        let is_target = |line: &Line| {
-            let of_line = self.listings.iter().find(|listing| listing.id == line.listing);
-            !line.lots.is_empty() && of_line.is_some_and(|listing| terms.targets(listing))
-        };
-        let targets = lines.iter_mut().filter(|line| is_target(line));
+        let targets = lines.iter_mut().filter(|line| self.is_target(terms, line));
         let mut lots: Vec<_> = targets.map(|line| &mut line.lots).collect();
         let has_opened = terms.presale && !lots.is_empty();
         let has_discounted =
             terms.discount().is_some_and(|off| price::apply_voucher(off, &mut lots));
         if !has_opened && !has_discounted {
-            let units = if self.before.is_sale() { "what this adds" } else { "this order" };
-            let detail = format!("the voucher {} does nothing for {units}", listing.id);
-            let refusal = Refusal::invalid("listing", detail).with("listing", &listing.id);
-            return Err(in_line(index, refusal));
+            return Err(voucher.does_nothing(self.before));
         }
         for line in lines.into_iter().filter(|line| line.listing == listing.id) {
             line.voucher = Some(VoucherUse::Applied);
         }
         Ok(())
+    }
+
+    /// The terms of the voucher that a sale has spent, unless staff have refunded it.
+    pub(super) fn spent_voucher(&self) -> Option<&Voucher> {
+        let mut lines = self.before.lines().iter().filter(|_| self.before.is_sale());
+        let spent = lines.find(|line| line.is_spent_voucher() && !line.lots.is_empty())?;
+        self.listing_of(spent)?.terms.voucher.as_ref()
+    }
+
+    /// Passes a spent voucher's discount from the units that a change drops to those that it adds.
+    /// They get no more than the dropped ones had, nor than the voucher would give them.
+    pub(super) fn carry_discount(&self, changes: &mut [LineChange]) {
+        let Some(terms) = self.spent_voucher() else { return };
+        let Some(discount) = terms.discount() else { return };
+        let freed = price::voucher_share(changes.iter().flat_map(|line| &line.dropped));
+        if freed == 0 || self.order.sets_a_price() {
+            return;
+        }
+        let added = changes.iter_mut().map(|line| &mut line.added);
+        let targets = added.filter(|line| self.is_target(terms, line));
+        let mut lots: Vec<_> = targets.map(|line| &mut line.lots).collect();
+        price::apply_voucher(discount, &mut lots);
+        if price::voucher_share(lots.iter().flat_map(|lots| lots.iter())) > freed {
+            price::apply_voucher(Discount::Amount(freed), &mut lots);
+        }
+    }
+
+    fn is_target(&self, terms: &Voucher, line: &Line) -> bool {
+        !line.lots.is_empty() && self.listing_of(line).is_some_and(|listing| terms.targets(listing))
+    }
+
+    fn listing_of(&self, line: &Line) -> Option<&Arc<Listing>> {
+        self.listings.iter().find(|listing| listing.id == line.listing)
     }
 }

@@ -36,6 +36,11 @@ impl Voucher {
         is_in_group && is_named && listing.terms.voucher.is_none()
     }
 
+    /// Whether it stands in for a listing's `opens_at` and queue.
+    pub fn opens(&self, listing: &Listing) -> bool {
+        self.presale && self.targets(listing)
+    }
+
     pub(super) fn check(&self, kind: ListingKind) -> Result<(), Refusal> {
         let invalid = |detail| Err(Refusal::invalid("voucher", detail));
         if kind != ListingKind::Stock {

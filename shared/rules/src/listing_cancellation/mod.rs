@@ -10,7 +10,7 @@ mod withdraw;
 
 pub use self::{
     progress::{ListingCancellation, Pass, Progress},
-    withdraw::{Standing, withdraw},
+    withdraw::{Standing, refundable, withdraw},
 };
 use crate::{
     Code, CustomerId, Decision, Done, Id, Key, ListingId, Refusal, Tx, inventory::ListingKind,

@@ -11,7 +11,7 @@ use crate::{
     listing::Listing,
     payment::{Refund, RefundLine, RefundRequest},
     price,
-    reservation::{Line, Method, Origin, PaymentStatus, Reservation, Status},
+    reservation::{Line, Method, Origin, PaymentStatus, Refundable, Reservation, Status},
     ticket::Ticket,
 };
 
@@ -57,6 +57,21 @@ fn has_units(reservation: &Reservation, listing: &ListingId) -> bool {
 
 fn is_gaining(sale: &Reservation, listing: &ListingId) -> bool {
     sale.pending_lines().any(|line| line.added.listing == *listing && !line.added.lots.is_empty())
+}
+
+/// What the owner would get now, which for a cancelled listing is without a fee.
+pub fn refundable(tx: &mut Tx, sale: &Reservation) -> Decision<Option<Refundable>> {
+    let with_fees = sale.refundable(tx.now);
+    if with_fees == sale.refundable_where(tx.now, |_| true) {
+        return Ok(with_fees);
+    }
+    // A cancellation is a far smaller item than its listing.
+    sale.lines.iter().for_each(|line| tx.prefetch(Key::cancellation(&line.listing)));
+    let mut cancelled = Vec::new();
+    for line in &sale.lines {
+        cancelled.extend(ListingCancellation::load(tx, &line.listing)?.map(|it| it.listing));
+    }
+    Ok(sale.refundable_where(tx.now, |listing| cancelled.contains(listing)))
 }
 
 /// A hold that is being paid by card is left until that has an outcome.

@@ -95,28 +95,38 @@ impl Reservation {
     }
 
     pub(crate) fn require_total(&self, expected: Option<Money>) -> Result<(), Refusal> {
-        let total = self.total();
-        match expected.filter(|expected| *expected != total) {
-            None => Ok(()),
-            Some(expected) => {
-                Err(self.price_changed(format!("the total is {total}, not {expected}")))
-            }
-        }
+        self.require_total_with_fee(0, expected)
+    }
+
+    /// A change's fee is in no line's price, so whoever expects a total must expect the fee too.
+    pub(crate) fn require_total_with_fee(
+        &self,
+        fee: Money,
+        expected: Option<Money>,
+    ) -> Result<(), Refusal> {
+        let total = self.total() + fee;
+        let Some(expected) = expected.filter(|expected| *expected != total) else { return Ok(()) };
+        let detail = match fee {
+            0 => format!("the total is {total}, not {expected}"),
+            _ => format!(
+                "the total is {total} with a fee of {fee} for what this drops, not {expected}"
+            ),
+        };
+        Err(self.price_changed(detail, total))
     }
 
     pub(crate) fn require_due(&self, expected: Option<Money>) -> Result<(), Refusal> {
         let due = self.amount_due();
         match expected.filter(|expected| *expected != due) {
             None => Ok(()),
-            Some(expected) => Err(self.price_changed(format!("{due} is due, not {expected}"))),
+            Some(expected) => {
+                Err(self.price_changed(format!("{due} is due, not {expected}"), self.total()))
+            }
         }
     }
 
-    fn price_changed(&self, detail: String) -> Refusal {
+    fn price_changed(&self, detail: String, total: Money) -> Refusal {
         let refusal = Code::PriceChanged.because(detail).at("expected_total");
-        refusal
-            .with("total", self.total())
-            .with("due", self.amount_due())
-            .with("amount", self.overpaid())
+        refusal.with("total", total).with("due", self.amount_due()).with("amount", self.overpaid())
     }
 }

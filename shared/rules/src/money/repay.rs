@@ -98,7 +98,7 @@ impl Reservation {
             goodwill -= withdrawn;
         }
         if self.is_sale() {
-            self.waive(goodwill, &self.owed_by_line());
+            self.waive_as_goodwill(goodwill);
         }
         let owed = self.owed_by_line();
         let mut surplus: Vec<_> =

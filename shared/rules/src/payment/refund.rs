@@ -213,7 +213,7 @@ impl Refund {
         }
         let allows_goodwill = sale.is_sale() && self.body.names_no_units();
         require_at_most(amount, if allows_goodwill { sale.paid_for_booking() } else { overpaid })?;
-        sale.waive(amount.saturating_sub(overpaid), &sale.owed_by_line());
+        sale.waive_as_goodwill(amount.saturating_sub(overpaid));
         if amount >= overpaid {
             close_failed_refunds(tx, sale)?;
         }

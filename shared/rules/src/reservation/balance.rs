@@ -5,7 +5,7 @@
 //! is `kept`. That is the price of its live units, plus fees kept, less goodwill.
 
 use super::{Line, PendingChange, Reservation, Status};
-use crate::{Money, is_default, price};
+use crate::{Money, inventory::Lot, is_default, price};
 
 /// Splits `amount` in proportion to `weights`, so that the shares add up exactly. No share exceeds
 /// its weight unless `amount` exceeds their sum. If all are 0, the first takes everything.
@@ -117,6 +117,15 @@ impl Reservation {
         let unborne = costs.iter().sum::<Money>() - own.iter().sum::<Money>();
         let passed_on = apportion(unborne.min(room.iter().sum()), &room);
         own.into_iter().zip(passed_on).map(|(own, passed_on)| own + passed_on).collect()
+    }
+
+    /// Money alone first returns the fees of lines that have no units left, as of a cancelled date.
+    pub(crate) fn waive_as_goodwill(&mut self, amount: Money) {
+        let fee = |line: &Line| if line.lots.iter().any(Lot::is_live) { 0 } else { line.owes() };
+        let fees: Vec<_> = self.lines.iter().map(fee).collect();
+        let of_fees = amount.min(fees.iter().sum());
+        self.waive(of_fees, &fees);
+        self.waive(amount - of_fees, &self.owed_by_line());
     }
 
     /// Lowers what is owed by `amount`, over the lines in proportion to `weights`.

@@ -113,6 +113,10 @@ impl PendingChange {
         self.price - self.paid
     }
 
+    pub fn fee(&self) -> Money {
+        self.lines.iter().map(|line| line.fee).sum()
+    }
+
     /// The units that it holds besides those of the sale.
     pub fn held(&self) -> Vec<Line> {
         self.by_listing(|added, freed| inventory::split(added, freed, Lot::has_unit_of).1)

@@ -1,7 +1,9 @@
 //! What its owner may give up of a sale, and at which fee.
 
 use super::{Line, Reservation, Status, apportion};
-use crate::{Code, Decision, Money, Refusal, Time, Tx, inventory::Lot, listing::Listing, price};
+use crate::{
+    Code, Decision, ListingId, Money, Refusal, Time, Tx, inventory::Lot, listing::Listing, price,
+};
 
 /// What the owner gets for cancelling all that is left, and until when.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -12,6 +14,15 @@ pub struct Refundable {
 
 impl Reservation {
     pub fn refundable(&self, now: Time) -> Option<Refundable> {
+        self.refundable_where(now, |_| false)
+    }
+
+    /// With no fee for the lines whose listing `is_cancelled`.
+    pub fn refundable_where(
+        &self,
+        now: Time,
+        is_cancelled: impl Fn(&ListingId) -> bool,
+    ) -> Option<Refundable> {
         let returnable =
             |line: &Line| if line.is_spent_voucher() { Vec::new() } else { line.live_lots() };
         let units: Vec<_> = self.lines.iter().map(returnable).collect();
@@ -19,6 +30,8 @@ impl Reservation {
         let ends = lines.map(|(line, _)| Some(line.cancellation.as_ref()?.step_at(now)?.1));
         let until = ends.min().flatten().filter(|_| self.status == Status::Paid)?;
         let fees = self.owners_fees(&units, now).ok()?;
+        let fee = |(line, fee): (&Line, Money)| if is_cancelled(&line.listing) { 0 } else { fee };
+        let fees: Vec<_> = self.lines.iter().zip(fees).map(fee).collect();
         let relief: Money = self.relief_less(&units, &fees).iter().sum();
         let amount = self.paid_for_booking().saturating_sub(self.owes() - relief);
         Some(Refundable { amount, until })

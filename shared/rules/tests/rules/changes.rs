@@ -271,3 +271,21 @@ fn changes_leave_a_payment_for_the_balance() {
     assert_eq!(outcome(&grow(15)), "too_large");
     assert_eq!(table.send(&pay_part(&sale, 5, None)).unwrap().amount_due(), 0);
 }
+
+#[test]
+fn only_staff_swap_past_a_waiting_room_and_nobody_past_a_waitlist() {
+    let room = json!({"admission": {"mode": "waiting_room", "per_second": 1}});
+    for (terms, by, wanted, expected) in [
+        (&room, STAFF, &["1-2"][..], "ok"),
+        (&room, STAFF, &["1-1", "1-2"], "not_admitted"),
+        (&room, "ana", &["1-2"], "not_admitted"),
+        (&json!({"admission": {"mode": "waitlist"}}), STAFF, &["1-2"], "not_admitted"),
+        (&with(room.clone(), json!({"paused": true})), STAFF, &["1-2"], "not_on_sale"),
+    ] {
+        let mut table = Table::selling(theatre(&["..."]));
+        let sale = table.buy("ana", seats(&["1-1"]));
+        table.put(SHOP, with(theatre(&["..."]), terms.clone())).unwrap();
+        let answer = table.send(&change(by, &sale, &[seats(wanted)]));
+        assert_eq!(outcome(&answer), expected, "{terms} {by} {wanted:?}");
+    }
+}

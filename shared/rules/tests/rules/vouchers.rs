@@ -116,3 +116,42 @@ fn a_coupon_that_was_redeemed_at_a_till_takes_nothing_more_off() {
     let add = Edit { pay: true, ..change("ana", &claim, &[code(), units(1)]) };
     assert_eq!(table.send(&add).unwrap().paid(), 100);
 }
+
+#[test]
+fn a_swap_keeps_the_discount_of_what_it_drops_and_gains_none() {
+    let (half, sixty) = (json!({"percent_off": 50}), json!({"amount_off": 60}));
+    // Two units at 100 are swapped for these of another listing, at this price.
+    for (terms, quantity, price, paid) in [
+        (&half, 2, 100, 100),
+        (&half, 2, 40, 40),
+        (&half, 3, 100, 200),
+        (&sixty, 2, 100, 140),
+        (&sixty, 1, 40, 0),
+        (&json!({"group": "tour", "percent_off": 50}), 2, 100, 200),
+    ] {
+        let mut table = table_with(json!({}), terms.clone());
+        table.put("other", with(stock(20), json!({"price": price}))).unwrap();
+        let sale = table.order("ana", &[units(2), code()]).unwrap();
+        let swap = Edit { pay: true, ..change(STAFF, &sale, &[units_of("other", quantity)]) };
+        assert_eq!(table.send(&swap).unwrap().paid(), paid, "{terms} {quantity} {price}");
+    }
+}
+
+#[test]
+fn a_spent_presale_code_lets_a_booking_swap_but_not_grow() {
+    let mut table = table_with(json!({}), json!({"listing": "hall", "presale": true}));
+    table.put("hall", with(theatre(&["..."]), json!({"opens_at": at(60)}))).unwrap();
+    let in_hall = |names: &[&str]| with(seats(names), json!({"listing": "hall"}));
+    let sale = table.order("ana", &[in_hall(&["1-1"]), code()]).unwrap();
+    for (names, expected) in [(&["1-2"][..], "ok"), (&["1-2", "1-3"], "not_on_sale")] {
+        assert_eq!(outcome(&table.send(&change(STAFF, &sale, &[in_hall(names)]))), expected);
+    }
+}
+
+#[test]
+fn a_presale_code_for_another_show_is_blamed_before_the_opening_time() {
+    let terms = json!({"listing": "other", "presale": true});
+    let mut table = table_with(json!({"opens_at": at(60)}), terms);
+    let refusal = table.order("ana", &[units(1), code()]).unwrap_err();
+    assert_eq!(refusal.detail, "the voucher code does nothing for this order");
+}

@@ -40,6 +40,7 @@ fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(from: D) -> Result<Op
 pub struct LinesRequest {
     #[schemars(length(min = 1, max = MAX_LINES))]
     pub lines: Vec<LineRequest>,
+    /// The new `total`, plus any fee that this change keeps. `price_changed` gives that sum.
     pub expected_total: Option<Price>,
     /// For a paid reservation: pay a higher total from the wallet, in the same transaction.
     #[serde(default)]

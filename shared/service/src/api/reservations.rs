@@ -1,9 +1,9 @@
 //! Making, reading and cancelling a reservation.
 
 use holdfast_rules::{
-    Caller, Code, CustomerId, Done, Id, Keyed, Metadata, Note, Permission, Price, Refusal,
+    Caller, Code, CustomerId, Done, Id, Keyed, Metadata, Note, Permission, Price, Refusal, Tx,
     booking::{self, Order, Taker, Target},
-    is_default,
+    is_default, listing_cancellation,
     reservation::{
         Reservation,
         order::{LineRequest, MAX_LINES, accept_metadata, check_lines},
@@ -184,7 +184,13 @@ impl Endpoint for GetReservation {
         _: NoBody,
     ) -> Answer<ReservationView> {
         let target = target(request, id)?;
-        Ok(reply(request, &request.app.store.run(|tx| target.open(tx)).await?))
+        let read = |tx: &mut Tx| {
+            let reservation = target.open(tx)?;
+            let refundable = listing_cancellation::refundable(tx, &reservation)?;
+            Ok(ReservationView::with_refundable(&reservation, refundable))
+        };
+        let view = request.app.store.run(read).await?;
+        Ok(Reply::ok(&view).etag(view.version))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use holdfast_local::runtime::Failure;
 use holdfast_rules::{
-    Key,
+    Key, ListingId,
     listing::{Listing, describe::describe},
     reservation::{Reservation, Status},
     ticket::{Ticket, Turn},
@@ -122,7 +122,17 @@ fn is_true(history: &History, operation: &Operation, exchange: &Exchange) -> Opt
                 _ => false,
             })
         }
-        _ => reservations(body["id"].as_str()?)?
-            .any(|it| json!(ReservationView::at(it, from)) == *body),
+        _ => {
+            let is_cancelled = |id: &ListingId| {
+                let listings = journal.during(&Key::listing(id), from, until);
+                listings.into_iter().flatten().any(Listing::is_cancelled)
+            };
+            reservations(body["id"].as_str()?)?.any(|it| {
+                let quotes = [it.refundable(from), it.refundable_where(from, is_cancelled)];
+                quotes
+                    .into_iter()
+                    .any(|quote| json!(ReservationView::with_refundable(it, quote)) == *body)
+            })
+        }
     })
 }
