@@ -17,6 +17,7 @@ mod example_events;
 mod guides;
 mod histories;
 mod import_export;
+mod jobs;
 mod lab;
 mod openapi;
 mod outbox;
