@@ -90,7 +90,6 @@ export type EntryPage = {
   next: string | null;
 };
 
-/** With neither `card` nor `external`, from the wallet. */
 export type ExtendRequest = {
   expires_at: string;
 };
