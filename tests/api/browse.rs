@@ -1,6 +1,6 @@
 //! The availability of many listings at once.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::with;
 use crate::support::{Setup, Stack, nights, seat, seats, stock};
@@ -24,10 +24,8 @@ async fn a_group_shows_what_is_public_and_ids_also_what_is_unlisted() {
     let line = |id, available, price| json!({"listing": id, "available": available, "sale": "open", "price": price});
 
     let group = ask("group=g&from=2031-06-29&to=2031-07-02").await.expect(200);
-    assert_eq!(
-        group,
-        json!({"items": [line("gala", 2, Some(300)), line("inn", 2, Some(300))], "next": null})
-    );
+    let inn = with(line("inn", 2, Some(300)), json!({"quotes": [{"rate": null, "amount": 300}]}));
+    assert_eq!(group, json!({"items": [line("gala", 2, Some(300)), inn], "next": null}));
     let named =
         ask("listings=inn,soon,none,code,inn&from=2031-08-31&to=2031-09-02").await.expect(200);
     assert_eq!(named["items"], json!([line("inn", 0, None), line("code", 5, Some(70))]));
@@ -50,4 +48,23 @@ async fn a_hundred_products_are_one_page_and_a_repeat_reads_nothing() {
     assert_eq!(stack.anonymous().get("/availability?group=g").await.expect(200), page);
     assert_eq!(stack.take_calls().len(), 0);
     assert_eq!(stack.anonymous().list("/availability?group=g").await.len(), 101);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_page_of_large_listings_ends_early_and_the_next_begins_with_the_one_left_out() {
+    let stack = Stack::start_with(Setup { workers: false, ..Setup::default() }).await;
+    let halls: Vec<_> = (0..60).map(|number| format!("hall{number:02}")).collect();
+    for hall in &halls {
+        stack.put_listing(hall, with(seats(4, 500, 1), json!({"group": "g"}))).await;
+    }
+    let backwards: Vec<_> = halls.iter().rev().cloned().collect();
+    // An unknown id takes a place in the request, but none in the page.
+    let named = format!("listings=none,{}", backwards.join(","));
+    let ids = |items: &[Value]| Value::from_iter(items.iter().map(|it| it["listing"].clone()));
+    for (query, expected) in [("group=g", &halls), (&named, &backwards)] {
+        let path = format!("/availability?{query}");
+        let page = stack.anonymous().get(&path).await.expect(200);
+        assert_eq!(ids(page["items"].as_array().unwrap()), json!(expected[..58]));
+        assert_eq!(ids(&stack.anonymous().list(&path).await), json!(expected));
+    }
 }

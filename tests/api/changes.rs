@@ -74,10 +74,11 @@ async fn a_stay_is_found_by_its_references_and_its_dates() {
         ("listing=inn&staying=2099-06-12", 0),
         ("listing=inn&check_out=2099-06-12", 1),
         ("listing=inn&check_out=2099-06-11", 0),
+        ("staying=2099-06-11", 1),
+        ("check_out=2099-06-12", 1),
     ] {
         assert_eq!(found(&stack, query).await, count, "{query}");
     }
-    operator.get("/reservations?staying=2099-06-11").await.refused(400, "invalid_request");
 
     let body = json!({"reference": "new-1"}).to_string();
     alice.request("PATCH", &path(&hold, ""), body.clone()).await.refused(403, "forbidden");

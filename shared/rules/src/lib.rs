@@ -13,6 +13,7 @@ pub mod wallet;
 pub mod listing;
 
 pub mod price;
+pub mod summary;
 
 pub mod reservation;
 

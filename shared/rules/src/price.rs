@@ -42,7 +42,7 @@ pub fn lots(
 }
 
 /// A lot at its base price, with the listing's present rate and fees.
-fn todays(listing: &Listing, rate: Option<&Rate>, base: Lot) -> Lot {
+pub(crate) fn todays(listing: &Listing, rate: Option<&Rate>, base: Lot) -> Lot {
     let rate_off = match rate.and_then(Rate::discount) {
         None => 0,
         Some(Discount::Percent(percent)) => percent.rounded_down(base.price),

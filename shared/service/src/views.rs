@@ -99,6 +99,9 @@ pub struct ReservationView {
     pub paid: Money,
     /// What is still owed.
     pub due: Money,
+    /// On a hold that need not be paid in full: it becomes a sale once `paid` reaches this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deposit: Option<Money>,
     /// Money out, without refunds that failed.
     pub refunded: Money,
     /// Every payment and refund, oldest first.
@@ -308,6 +311,8 @@ impl ReservationView {
     pub fn of(reservation: &Reservation) -> Self {
         let paying = reservation.paying.as_ref().filter(|_| !reservation.is_sale());
         let kept = reservation.lines.iter().map(|line| line.kept).sum();
+        let is_hold = matches!(reservation.status, Status::Held | Status::Paying);
+        let deposit = is_hold.then(|| reservation.deposit());
         Self {
             id: reservation.id,
             customer: reservation.customer.clone(),
@@ -319,6 +324,7 @@ impl ReservationView {
             kept: Some(kept).filter(|kept| *kept > 0),
             paid: reservation.paid(),
             due: reservation.amount_due(),
+            deposit: deposit.filter(|deposit| *deposit < reservation.total()),
             refunded: reservation.refunded(),
             payments: ReservationPaymentView::all(reservation),
             expires_at: paying.map_or(reservation.expires_at, |it| it.until),

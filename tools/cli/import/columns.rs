@@ -8,6 +8,8 @@ use unicode_normalization::UnicodeNormalization;
 pub struct Column {
     pub name: &'static str,
     pub is_required: bool,
+    /// Whether a file that only updates listings may lack it.
+    pub is_for_new: bool,
     headings: &'static str,
     /// The first of these that the file has, if it has none of `headings`.
     fallbacks: &'static str,
@@ -21,11 +23,15 @@ const fn required(
     fallbacks: &'static str,
     hints: &'static str,
 ) -> Column {
-    Column { name, is_required: true, headings, fallbacks, hints }
+    Column { name, is_required: true, is_for_new: false, headings, fallbacks, hints }
 }
 
 const fn optional(name: &'static str, headings: &'static str, fallbacks: &'static str) -> Column {
-    Column { name, is_required: false, headings, fallbacks, hints: "" }
+    Column { name, is_required: false, is_for_new: false, headings, fallbacks, hints: "" }
+}
+
+const fn for_new(column: Column) -> Column {
+    Column { is_for_new: true, ..column }
 }
 
 const PRICE_HINTS: &str = "price cost amount fare 가격 금액 요금 판매가 价 價 料金 価格";
@@ -44,9 +50,9 @@ pub const SEATS: &[Column] = &[
 
 pub const STOCK: &[Column] = &[
     required("id", "id", "sku productid", "id code 코드 编号"),
-    required("name", "name", "title productname", "name product 상품명 名"),
-    required("quantity", "quantity", "qty", "quantity stock count 수량 재고 数量 库存"),
-    required("price", "price", "", PRICE_HINTS),
+    for_new(required("name", "name", "title productname", "name product 상품명 名")),
+    for_new(required("quantity", "quantity", "qty", "quantity stock count 수량 재고 数量 库存")),
+    for_new(required("price", "price", "", PRICE_HINTS)),
     optional("group", "group", ""),
 ];
 

@@ -29,6 +29,10 @@ impl PriceList {
         Ok(list)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.for_all.is_none() && self.by_category.is_empty()
+    }
+
     /// Refuses a price for a category that the file lacks, and asks for those that it needs.
     pub fn check(&self, categories: &[&str], has_price_column: bool) -> Result<()> {
         for (named, _) in &self.by_category {

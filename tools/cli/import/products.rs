@@ -12,14 +12,14 @@ use super::{
     sheet::{Sheet, refusal},
 };
 
+/// A field is `None` if the sheet has no such column.
 pub struct Product {
     /// Of its row in the sheet.
     pub number: usize,
     pub id: ListingId,
-    pub name: Note,
-    pub price: Money,
-    pub quantity: u64,
-    /// `None` if the sheet has no such column.
+    pub name: Option<Note>,
+    pub price: Option<Money>,
+    pub quantity: Option<u64>,
     pub group: Option<Option<Label>>,
 }
 
@@ -28,15 +28,16 @@ pub fn read(sheet: &Sheet, prices: &PriceList) -> Result<Vec<Product>> {
     ensure!(!rows.is_empty(), "it has a header, but no products");
     let groups = rows.iter().filter_map(|(_, cells)| cells.as_ref().ok()?.last());
     let groups: BTreeSet<_> = groups.map(String::as_str).filter(|it| !it.is_empty()).collect();
-    prices.check(&Vec::from_iter(groups), sheet.heading("price").is_some())?;
+    let has_price_column = sheet.heading("price").is_some();
+    let keeps_prices = !has_price_column && prices.is_empty() && sheet.ignored().is_empty();
+    let prices = (!keeps_prices).then_some(prices);
+    if let Some(prices) = prices {
+        prices.check(&Vec::from_iter(groups), has_price_column)?;
+    }
 
-    let has_groups = sheet.heading("group").is_some();
     let (mut products, mut faults, mut first_mentions) = (Vec::new(), Vec::new(), HashMap::new());
     for (number, cells) in rows {
-        match cells
-            .map_err(String::from)
-            .and_then(|cells| product(number, &cells, has_groups, prices))
-        {
+        match cells.map_err(String::from).and_then(|cells| product(number, &cells, sheet, prices)) {
             Ok(product) => match *first_mentions.entry(product.id.clone()).or_insert(number) {
                 first if first == number => products.push(product),
                 first => faults.push((number, format!("{} is already in row {first}", product.id))),
@@ -50,25 +51,23 @@ pub fn read(sheet: &Sheet, prices: &PriceList) -> Result<Vec<Product>> {
 fn product(
     number: usize,
     cells: &[String],
-    has_groups: bool,
-    prices: &PriceList,
+    sheet: &Sheet,
+    prices: Option<&PriceList>,
 ) -> Result<Product, String> {
     let [id, name, quantity, price, group] = cells else { unreachable!("a cell for each column") };
-    let price = prices.of(group, price)?;
+    let has = |column| sheet.heading(column).is_some();
+    let price = prices.map(|prices| prices.of(group, price)).transpose()?;
     let group = (!group.is_empty())
         .then(|| group.parse())
         .transpose()
         .map_err(|why| format!("group {why}"))?;
-    Ok(Product {
-        number,
-        id: listing_id(id)?,
-        name: name.parse().map_err(|why| format!("name {why}"))?,
-        price,
-        quantity: count(quantity).ok_or_else(|| {
-            format!("quantity {quantity:?} is not a whole number from 0 to {MAX_QUANTITY}")
-        })?,
-        group: has_groups.then_some(group),
-    })
+    let id = listing_id(id)?;
+    let name = has("name").then(|| name.parse()).transpose();
+    let name = name.map_err(|why| format!("name {why}"))?;
+    let no_count =
+        || format!("quantity {quantity:?} is not a whole number from 0 to {MAX_QUANTITY}");
+    let quantity = has("quantity").then(|| count(quantity).ok_or_else(no_count)).transpose()?;
+    Ok(Product { number, id, name, price, quantity, group: has("group").then_some(group) })
 }
 
 fn listing_id(text: &str) -> Result<ListingId, String> {

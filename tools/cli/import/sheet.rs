@@ -134,14 +134,19 @@ impl Reading<'_> {
                 || self.columns.chosen_for("price").is_some()
                 || !(self.has_prices || column.guesses(&unread).is_empty())
         });
+        // While a heading is unread, it may be the column that seems to be left out.
+        if unread.is_empty() {
+            missing.retain(|it| !it.is_for_new || self.columns.chosen_for(it.name).is_some());
+        }
         if missing.is_empty() {
             return Ok(());
         }
         let names: Vec<_> = missing.iter().map(|column| column.name).collect();
         let (number, names) = (sheet.header.number, names.join(" or "));
-        let lack = format!(
-            "the header in row {number} has no {names} column, and {unread:?} are not read"
-        );
+        let mut lack = format!("the header in row {number} has no {names} column");
+        if !unread.is_empty() {
+            lack += &format!(", and {unread:?} are not read");
+        }
         if let [column] = missing[..]
             && let guesses @ [_, _, ..] = &column.guesses(&unread)[..]
         {

@@ -167,27 +167,26 @@ fn rehearse(tx: &mut Tx, changes: &[Change]) -> Faults {
 }
 
 fn fields(product: &Product, is_draft: bool) -> Map<String, Value> {
-    let always = [
-        ("name", json!(product.name)),
-        ("price", json!(product.price)),
-        ("quantity", json!(product.quantity)),
+    let fields = [
+        ("name", product.name.as_ref().map(|name| json!(name))),
+        ("price", product.price.map(Value::from)),
+        ("quantity", product.quantity.map(Value::from)),
+        ("group", product.group.as_ref().map(|group| json!(group))),
+        ("visibility", is_draft.then(|| json!(Visibility::Draft))),
     ];
-    let group = product.group.as_ref().map(|group| ("group", json!(group)));
-    let visibility = is_draft.then(|| ("visibility", json!(Visibility::Draft)));
-    always
-        .into_iter()
-        .chain(group)
-        .chain(visibility)
-        .map(|(name, value)| (name.into(), value))
-        .collect()
+    fields.into_iter().filter_map(|(name, value)| Some((name.into(), value?))).collect()
 }
 
 fn creation<'a>(product: &'a Product, is_draft: bool, key: &str) -> Result<Change<'a>, Refusal> {
+    let Product { name: Some(_), price: Some(_), quantity: Some(quantity), .. } = product else {
+        let detail = format!("{} is new, so it needs a name, a price and a quantity", product.id);
+        return Err(Code::NotFound.because(detail));
+    };
     let mut fields = fields(product, is_draft);
     fields.insert("kind".into(), "stock".into());
     let spec: ListingSpec = deserialize(Value::Object(fields))?;
     let revision = spec.check(product.id.clone(), Some(0), key)?;
-    let items = 2 + shards_for(product.quantity) as usize;
+    let items = 2 + shards_for(*quantity) as usize;
     Ok(Change { product, request: Request::Create(Box::new(revision)), items })
 }
 
@@ -210,7 +209,8 @@ fn update<'a>(
     }
     let patch = ListingPatch { terms, ..ListingPatch::default() };
     let patch = patch.check(product.id.clone(), None, key, deserialize)?;
-    let items = 3 + shards_for(product.quantity.abs_diff(stock.quantity)) as usize;
+    let difference = product.quantity.map_or(0, |quantity| quantity.abs_diff(stock.quantity));
+    let items = 3 + shards_for(difference) as usize;
     Ok(Some(Change { product, request: Request::Update(Box::new(patch)), items }))
 }
 

@@ -22,11 +22,13 @@ export type Availability = {
 };
 
 export type AvailabilitySummary = {
-  /** For nights, the lowest night's. */
+  /** For nights, the lowest night's, or 0 if the stay is too short for every rate. */
   available: number;
   listing: string;
   /** The lowest price on sale, or with `from` and `to` that of one room for the whole stay, before rates and fees. Null if no seat is left, or a night of the stay is not offered. */
   price: number | null;
+  /** For a stay that has a `price`: each rate that it is long enough for, the standard one first. */
+  quotes?: Quote[];
   sale: Sale;
 };
 
@@ -448,6 +450,13 @@ export type Problem = {
   version?: number;
 };
 
+export type Quote = {
+  /** One room for the whole stay, with fees. */
+  amount: number;
+  /** Null for the standard rate. */
+  rate: string | null;
+};
+
 /** A price and terms that a line can ask for by name. What it leaves out is as for the listing. */
 export type Rate = {
   /** Off each seat, unit or room-night. */
@@ -507,6 +516,8 @@ export type Refunded = {
 export type Reservation = {
   created_at: string;
   customer: string;
+  /** On a hold that need not be paid in full: it becomes a sale once `paid` reaches this. */
+  deposit?: number;
   /** What is still owed. */
   due: number;
   /** When the hold ends, or would have ended had it not been paid or cancelled. */

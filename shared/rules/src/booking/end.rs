@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Target;
 use crate::{
-    Command, CustomerId, Decision, Done, Id, Key, Record, Tx,
+    Code, Command, CustomerId, Decision, Done, Id, Key, Record, Tx,
     reservation::{Change, Reservation, Status},
     ticket::Ticket,
 };
@@ -19,6 +19,10 @@ impl Command for Cancel {
         let reservation = self.0.open(tx)?;
         if reservation.status == Status::Cancelled {
             return Ok(Done::replay(reservation));
+        }
+        if reservation.status == Status::Paid {
+            let detail = "the reservation is paid; to cancel it, call refund";
+            return Err(Code::WrongState.because(detail).with("reservation_status", "paid").into());
         }
         reservation.require(Status::Held, "cancelled", self.0.if_match)?;
         let by = Some(&self.0.caller.customer);

@@ -13,7 +13,6 @@ mod cancellation;
 mod claim;
 mod pool;
 mod rates;
-mod summary;
 mod voucher;
 
 use std::{sync::Arc, time::Duration};
@@ -35,7 +34,6 @@ pub use self::{
     claim::Claim,
     patch::PatchMarker,
     rates::{Discount, Fee, Rate},
-    summary::Summary,
     voucher::Voucher,
 };
 

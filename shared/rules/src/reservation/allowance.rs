@@ -86,7 +86,12 @@ impl Allowance {
         let has = self.current();
         match limit {
             Some(limit) if has > limit && has > had => {
-                Err(Self::exceeded(&self.listing, limit, has))
+                let mut refusal = Self::exceeded(&self.listing, limit, has);
+                if listing.terms.voucher.is_some() && had > 0 {
+                    refusal.detail +=
+                        "; if it is claimed but unspent, add lines to that reservation";
+                }
+                Err(refusal)
             }
             _ => Ok(()),
         }

@@ -1,6 +1,6 @@
 //! What its owner may give up of a sale, and at which fee.
 
-use super::{Line, Reservation, Status, apportion};
+use super::{Line, Reservation, Status, VoucherUse, apportion};
 use crate::{
     Code, Decision, ListingId, Money, Refusal, Time, Tx, inventory::Lot, listing::Listing, price,
 };
@@ -50,7 +50,10 @@ impl Reservation {
                 return Err(forbidden("the voucher is spent"));
             }
             let terms = line.cancellation.as_ref();
-            let terms = terms.ok_or_else(|| forbidden("they have no cancellation terms"))?;
+            let terms = terms.ok_or_else(|| match line.voucher {
+                Some(VoucherUse::Claimed) => forbidden("to use the voucher, keep its line"),
+                _ => forbidden("they have no cancellation terms"),
+            })?;
             let (step, _) =
                 terms.step_at(now).ok_or_else(|| forbidden("it is too late to cancel"))?;
             if lots.iter().any(|lot| lot.redeemed) {

@@ -29,6 +29,10 @@ impl Caller {
         self.permissions.contains(&permission)
     }
 
+    pub fn is_staff(&self) -> bool {
+        !self.permissions.is_empty()
+    }
+
     /// `action` completes the refusal: "only an operator may …".
     pub fn require(&self, permission: Permission, action: &str) -> Result<(), Refusal> {
         if self.has(permission) {

@@ -9,7 +9,8 @@ use futures::future::try_join_all;
 use holdfast_rules::{
     Code, Id, Key, Label, ListingId, Night, Partition, Refusal, Time, Whole,
     inventory::AvailabilityQuery,
-    listing::{Listing, Summary, within_pool},
+    listing::{Listing, within_pool},
+    summary::Summary,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

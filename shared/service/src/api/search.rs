@@ -1,8 +1,7 @@
 //! Finding reservations, and a listing's sales. Nothing here scans the table.
 
 use holdfast_rules::{
-    Code, CustomerId, Item, Key, ListingId, Night, Note, Partition, Permission, Refusal, Tx,
-    defer_load,
+    Code, CustomerId, Item, Key, ListingId, Night, Note, Partition, Permission, Tx, defer_load,
     inventory::Lot,
     listing::Listing,
     listing_cancellation::{ListingCancellation, Progress},
@@ -31,9 +30,9 @@ pub struct SearchQuery {
     pub listing: Option<ListingId>,
     pub status: Option<Status>,
     pub check_in: Option<Night>,
-    /// With `listing`: rooms that are held or sold for this night.
+    /// Rooms that are held or sold for this night.
     pub staying: Option<Night>,
-    /// With `listing`: stays, held or sold, that end on this day.
+    /// Stays, held or sold, that end on this day.
     pub check_out: Option<Night>,
     /// The reservation's own, or that of an `external` payment.
     pub reference: Option<Note>,
@@ -126,8 +125,11 @@ impl Endpoint for ListReservations {
         _: NoBody,
     ) -> Answer<Page<ReservationView>> {
         let caller = request.caller()?;
-        if query.listing.is_none() && query.staying.or(query.check_out).is_some() {
-            return Err(Refusal::invalid("listing", "staying and check_out need listing").into());
+        // Their own stays would read as an empty house.
+        let is_by_day = query.check_in.or(query.staying).or(query.check_out).is_some();
+        if is_by_day && caller.is_staff() && query.customer.is_none() {
+            let action = "list a day's guests; for your own stays, add customer=me";
+            caller.require(Permission::ReadCustomers, action)?;
         }
         let everyone = caller.has(Permission::ReadCustomers) && query.customer.is_none();
         let customer = caller.subject(query.customer.clone()).map_err(|it| it.at("customer"))?;

@@ -52,7 +52,7 @@ impl Want for StockWanted {
         let available: u64 = shards.iter().map(|shard| shard.free()).sum();
         tx.rng(listing).shuffle(&mut shards);
         draw(tx, shards, quantity, stock.price).ok_or_else(|| {
-            let detail = format!("{listing} has {available} left, and {quantity} were asked for");
+            let detail = format!("{listing} has {available} left, and this asks for {quantity}");
             unavailable(listing, detail).with("available", available).into()
         })
     }
@@ -61,7 +61,7 @@ impl Want for StockWanted {
         let Self { ref stock, quantity, .. } = *self;
         if quantity > stock.quantity {
             let detail =
-                format!("{listing} has {} in all, and {quantity} were asked for", stock.quantity);
+                format!("{listing} has {} in all, and this asks for {quantity}", stock.quantity);
             return Err(Refusal::invalid("quantity", detail).into());
         }
         let per_shard = stock.quantity.div_ceil(shards_for(stock.quantity));
