@@ -72,8 +72,11 @@ impl Tour {
         let code = json!({"listing": "CLUB", "quantity": 1});
         let order = self.buy("ann", json!([berlin, paris, code])).await.expect(201);
 
-        let swap = json!({"lines": [seat("berlin", 6, 5), paris]});
-        let swapped = self.change("support", &order, swap).await.expect(200);
+        // The code is spent, so only an operator can give the new seat the members' price.
+        let mut moved = seat("berlin", 6, 5);
+        moved["price"] = MEMBER.into();
+        let swapped =
+            self.change("operator", &order, json!({"lines": [moved, paris]})).await.expect(200);
         assert_eq!(swapped["lines"][0]["seats"][0]["row"], "6");
         assert_eq!(json!([swapped["total"], swapped["paid"]]), json!([2 * MEMBER, 2 * MEMBER]));
         order

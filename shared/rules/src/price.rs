@@ -134,10 +134,6 @@ pub fn discount(lots: &[Lot]) -> Money {
     sum(lots, |lot| lot.parts.rate_off + lot.parts.voucher_off)
 }
 
-pub fn voucher_share<'a>(lots: impl IntoIterator<Item = &'a Lot>) -> Money {
-    sum(lots, |lot| lot.parts.voucher_off)
-}
-
 pub fn fees(lots: &[Lot]) -> Money {
     sum(lots, |lot| lot.parts.fees)
 }

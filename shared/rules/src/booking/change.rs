@@ -159,7 +159,6 @@ impl Edit {
         ids.resize(wanted.len(), None);
         let mut lines = difference::between(&before, &wanted, &ids)?;
         draft.apply_voucher(lines.iter_mut().map(|line| &mut line.added).collect())?;
-        draft.carry_discount(&mut lines);
         if !self.target.caller.has_over(&sale.customer, Permission::Refund) {
             let dropped: Vec<_> = lines.iter().map(|line| line.dropped.clone()).collect();
             let fees = sale.unless_cancelled(tx, sale.owners_fees(&dropped, tx.now)?)?;

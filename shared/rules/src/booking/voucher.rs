@@ -10,9 +10,9 @@ use super::{
 use crate::{
     Refusal,
     inventory::Want,
-    listing::{Discount, Listing, Voucher},
+    listing::{Listing, Voucher},
     price,
-    reservation::{Line, LineChange, VoucherUse},
+    reservation::{Line, VoucherUse},
 };
 
 /// A voucher that is not spent, and its place in the order.
@@ -99,24 +99,6 @@ impl Draft<'_> {
         let mut lines = self.before.lines().iter().filter(|_| self.before.is_sale());
         let spent = lines.find(|line| line.is_spent_voucher() && !line.lots.is_empty())?;
         self.listing_of(spent)?.terms.voucher.as_ref()
-    }
-
-    /// Passes a spent voucher's discount from the units that a change drops to those that it adds.
-    /// They get no more than the dropped ones had, nor than the voucher would give them.
-    pub(super) fn carry_discount(&self, changes: &mut [LineChange]) {
-        let Some(terms) = self.spent_voucher() else { return };
-        let Some(discount) = terms.discount() else { return };
-        let freed = price::voucher_share(changes.iter().flat_map(|line| &line.dropped));
-        if freed == 0 || self.order.sets_a_price() {
-            return;
-        }
-        let added = changes.iter_mut().map(|line| &mut line.added);
-        let targets = added.filter(|line| self.is_target(terms, line));
-        let mut lots: Vec<_> = targets.map(|line| &mut line.lots).collect();
-        price::apply_voucher(discount, &mut lots);
-        if price::voucher_share(lots.iter().flat_map(|lots| lots.iter())) > freed {
-            price::apply_voucher(Discount::Amount(freed), &mut lots);
-        }
     }
 
     fn is_target(&self, terms: &Voucher, line: &Line) -> bool {

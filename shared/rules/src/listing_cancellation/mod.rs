@@ -24,7 +24,8 @@ pub struct CancelListing {
 }
 
 impl CancelListing {
-    /// It needs no claim, so it waits for no change of the listing. Those keep the mark.
+    /// It needs no claim, so it waits for no change of the listing. One that is under way keeps the
+    /// mark, or is refused for its `If-Match` and leaves slots half changed that no longer sell.
     pub fn decide(&self, tx: &mut Tx) -> Decision<Done<Listing>> {
         let found = tx.request_record::<Listing>(Key::listing(&self.listing))?;
         let mut listing = found.ok_or_else(|| Listing::missing(&self.listing))?;
@@ -40,6 +41,7 @@ impl CancelListing {
         listing.request_hashes.record(Id::derive("cancel"));
         listing.revised_at = Some(tx.now);
         listing.cancelled_at = Some(tx.now);
+        listing.pausing = false;
         tx.put(listing.clone());
         tx.put(ListingCancellation::new(&self.listing, &self.by, tx.now));
         Ok(Done::new(listing))

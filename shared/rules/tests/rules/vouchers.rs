@@ -118,22 +118,13 @@ fn a_coupon_that_was_redeemed_at_a_till_takes_nothing_more_off() {
 }
 
 #[test]
-fn a_swap_keeps_the_discount_of_what_it_drops_and_gains_none() {
-    let (half, sixty) = (json!({"percent_off": 50}), json!({"amount_off": 60}));
-    // Two units at 100 are swapped for these of another listing, at this price.
-    for (terms, quantity, price, paid) in [
-        (&half, 2, 100, 100),
-        (&half, 2, 40, 40),
-        (&half, 3, 100, 200),
-        (&sixty, 2, 100, 140),
-        (&sixty, 1, 40, 0),
-        (&json!({"group": "tour", "percent_off": 50}), 2, 100, 200),
-    ] {
-        let mut table = table_with(json!({}), terms.clone());
-        table.put("other", with(stock(20), json!({"price": price}))).unwrap();
+fn units_that_a_swap_adds_get_no_discount_unless_staff_price_them() {
+    let as_before = with(units_of("other", 2), json!({"price": 50}));
+    for (line, paid) in [(units_of("other", 2), 200), (as_before, 100)] {
+        let mut table = table_with(json!({}), json!({"percent_off": 50}));
         let sale = table.order("ana", &[units(2), code()]).unwrap();
-        let swap = Edit { pay: true, ..change(STAFF, &sale, &[units_of("other", quantity)]) };
-        assert_eq!(table.send(&swap).unwrap().paid(), paid, "{terms} {quantity} {price}");
+        let swap = Edit { pay: true, ..change(STAFF, &sale, &[line]) };
+        assert_eq!(table.send(&swap).unwrap().paid(), paid);
     }
 }
 

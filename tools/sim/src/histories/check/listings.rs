@@ -7,7 +7,7 @@ use holdfast_rules::{
     Key, Night, Whole,
     inventory::{nights::Season, seats::SeatMark},
     kinds::AnyRecord,
-    listing::{Listing, patch::ListingPatch, spec::ListingSpec},
+    listing::{Claim, Listing, patch::ListingPatch, spec::ListingSpec},
 };
 
 use super::Verdict;
@@ -37,6 +37,11 @@ pub fn check(history: &History, verdict: &mut Verdict) {
         verdict.require(!listing.pausing, "a listing is as it was put", || {
             format!("{} is still paused by a change that has ended", listing.id)
         });
+        // A cancellation can overtake a large change, whose seats then no longer matter.
+        let claim = history.journal.last::<Claim>(&Key::claim(&listing.id));
+        if listing.is_cancelled() && claim.is_some_and(|claim| claim.unfinished) {
+            continue;
+        }
         let versions = history.journal.versions(&Key::listing(&listing.id));
         let mut listings = Vec::from_iter(versions.filter_map(|step| step.get::<Listing>()));
         // An early pause, and its undoing, write the listing without publishing a version.
