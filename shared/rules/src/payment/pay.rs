@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::find_earlier;
 use crate::{
-    Code, Command, Decision, Done, Key, Keyed, Money, Note, Refusal, Tx,
+    Command, Decision, Done, Key, Keyed, Money, Note, Refusal, Tx,
     booking::Target,
     money::Payer,
     reservation::{Reservation, Status, Tender},
@@ -57,7 +57,6 @@ impl Pay {
         let reservation = self.target.open(tx)?;
         let mut payer = Payer { by: Some(by.clone()), memo: self.memo.clone(), request: None };
         let Some(Part { amount, key }) = &self.part else {
-            refuse_balance(&reservation)?;
             let replayed = reservation.is_sale();
             return Ok(Done { output: (reservation, payer), replayed });
         };
@@ -83,14 +82,4 @@ impl Pay {
         reservation.require_room_for_part(part.amount)?;
         Ok(part.amount)
     }
-}
-
-/// Paying without `amount` leaves nothing due, so on a sale that has a balance it is no resend.
-fn refuse_balance(reservation: &Reservation) -> Result<(), Refusal> {
-    let due = reservation.amount_due();
-    if reservation.status != Status::Paid || due == 0 {
-        return Ok(());
-    }
-    let detail = format!("the deposit is paid; to pay the balance, send {due} as amount");
-    Err(Code::WrongState.because(detail).with("reservation_status", "paid").with("due", due))
 }

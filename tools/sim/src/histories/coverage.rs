@@ -36,7 +36,7 @@ const COMMON: &str = "
     PayElsewhere done
     PayPart done replayed
     Cancel done wrong_state
-    Edit done unavailable version_mismatch
+    Edit done version_mismatch
     Change done replayed unavailable forbidden
     OwnRefund done
     change at_once pending paid ended
@@ -56,7 +56,6 @@ const COMMON: &str = "
     combined transfer hold
     hold seats best stock nights mixed offer expired
     refund whole partial money_only of_a_hold
-    sale deposit
     offer rate voucher pool
     revision in_steps
     ticket admitted offered lapsed
@@ -68,10 +67,11 @@ const RARE: &str = "
     Reserve not_admitted price_changed
     Pay price_changed wrong_state version_mismatch
     PayByCard hold_expired
-    Edit hold_expired limit_reached
+    Edit unavailable hold_expired limit_reached
     Discard done
     OwnRefund forbidden
     change outdated
+    sale deposit
     offer claim claim_used
     withdrawn part
     Extend hold_expired
