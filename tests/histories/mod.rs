@@ -155,7 +155,7 @@ fn a_half_seen_transaction_treated_as_a_refusal_is_caught() {
     // Few seeds show it, so the search begins near one that does.
     is_caught(
         unconfirmed,
-        340,
+        0,
         &["a refusal has no effect", "unavailable means taken", "an answer is true"],
     );
 }

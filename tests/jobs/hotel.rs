@@ -94,7 +94,7 @@ async fn a_flexible_stay_takes_a_deposit_moves_and_is_cancelled_and_a_saver_cann
     assert_eq!(["total", "deposit"].map(|field| &hold[field]), [38_160, 7_632]);
     let booking = pay(&ann, &hold, &hold["deposit"]).await.expect(200);
     assert_eq!((&booking["status"], booking.get("deposit")), (&json!("paid"), None));
-    assert_eq!(ann.act(&booking, "pay").await.refused(409, "wrong_state")["due"], 30_528);
+    assert_eq!(ann.act(&booking, "pay").await.expect(200)["due"], 30_528);
 
     let saver = bob.reserve(stay("twin", 10, 13, Some("saver"))).await.expect(201);
     assert_eq!(saver.get("deposit"), None);

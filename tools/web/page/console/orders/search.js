@@ -5,7 +5,7 @@
 import { path, Refusal } from "../../client.js";
 import { badge, button, field, form, h, hint, show, titled } from "../../dom.js";
 import { attempt, succession } from "../../tasks.js";
-import { capitalised, Mistake, moment, money, nameOf, units } from "../../words.js";
+import { capitalised, moment, money, nameOf, units } from "../../words.js";
 import { choice, heading, listingInput, textInput, today } from "../parts.js";
 import { api, learnNames } from "../stack.js";
 
@@ -38,9 +38,6 @@ export function orderSearch(signal) {
       stay: stay.value,
       date: date.value,
     };
-    if (!last.listing && (last.stay === "check_out" || last.stay === "staying")) {
-      throw new Mistake("Choose a listing to see who leaves it, or who is in the house.");
-    }
     /** @type {Query} */
     const filters = { listing: last.listing, status: last.status };
     if (last.stay) filters[last.stay] = last.date;
