@@ -29,9 +29,9 @@ fn a_history_replays_exactly() {
 }
 
 /// Finds a seed that breaks one of `rules` because of the planted bug, and shows that it does so again.
-fn is_caught(bug: Seam, first_seed: u64, rules: &[&str]) {
+fn is_caught(bug: Seam, rules: &[&str]) {
     let violations = |seed, seam: &Seam| History::play(seed, seam).violations();
-    let mut runs = (first_seed..first_seed + 1000).map(|seed| (seed, violations(seed, &bug)));
+    let mut runs = (0..1000).map(|seed| (seed, violations(seed, &bug)));
     let caught = runs.find(|(_, found)| found.iter().any(|it| rules.contains(&it.rule)));
     let (seed, found) = caught.expect("the checker missed the bug");
     println!("seed {seed}: {found:?}");
@@ -60,8 +60,8 @@ fn writing_slots_with_no_version_guard_is_caught() {
         }
         cloud.send(Call { body: request.to_string(), ..call })
     });
-    is_caught(unguarded.clone(), 0, &["no update is lost"]);
-    is_caught(unguarded, 0, &["the audit is clean"]);
+    is_caught(unguarded.clone(), &["no update is lost"]);
+    is_caught(unguarded, &["the audit is clean"]);
 }
 
 #[test]
@@ -74,7 +74,7 @@ fn marking_a_record_with_no_version_guard_is_caught() {
         let put = json!({"TableName": put["TableName"], "Item": put["Item"]});
         cloud.send(Call { body: put.to_string(), ..call })
     });
-    is_caught(unguarded, 0, &["no update is lost"]);
+    is_caught(unguarded, &["no update is lost"]);
 }
 
 #[test]
@@ -90,7 +90,7 @@ fn a_leader_that_leaves_out_a_record_of_its_batch_is_caught() {
         }
         cloud.send(Call { body: request.to_string(), ..call })
     });
-    is_caught(forgetful, 0, &["the audit is clean"]);
+    is_caught(forgetful, &["the audit is clean"]);
 }
 
 #[test]
@@ -100,7 +100,7 @@ fn a_cancellation_that_misses_an_order_is_caught() {
         let body = if is_query { call.body.replace("search#paid", "nowhere") } else { call.body };
         cloud.send(Call { body, ..call })
     });
-    is_caught(blind, 0, &["a cancellation reaches every order"]);
+    is_caught(blind, &["a cancellation reaches every order"]);
 }
 
 /// Answers 409 wherever the function would have said that it does not know.
@@ -129,7 +129,7 @@ fn a_lost_response_treated_as_a_refusal_is_caught() {
         }
     });
     let bug = Seam { code: Arc::new(|boot| Box::new(Hasty(holdfast(boot)))), ..gives_up };
-    is_caught(bug, 0, &["a refusal has no effect"]);
+    is_caught(bug, &["a refusal has no effect"]);
 }
 
 #[test]
@@ -152,10 +152,8 @@ fn a_half_seen_transaction_treated_as_a_refusal_is_caught() {
         }
         Ok(Reply::ok(json!({"Responses": responses})))
     });
-    // Few seeds show it, so the search begins near one that does.
     is_caught(
         unconfirmed,
-        0,
         &["a refusal has no effect", "unavailable means taken", "an answer is true"],
     );
 }
@@ -168,7 +166,7 @@ fn an_event_that_is_dropped_is_caught() {
         }
         cloud.send(call).await
     });
-    is_caught(drops, 0, &["every change is published"]);
+    is_caught(drops, &["every change is published"]);
 }
 
 #[test]
@@ -179,7 +177,7 @@ fn selling_out_on_a_partial_view_of_the_seats_is_caught() {
         }
         cloud.send(call).await
     });
-    is_caught(blind, 0, &["unavailable means taken"]);
+    is_caught(blind, &["unavailable means taken"]);
 }
 
 #[test]
@@ -195,5 +193,5 @@ fn scanning_with_no_version_guard_is_caught() {
         }
         cloud.send(Call { body: request.to_string(), ..call })
     });
-    is_caught(unguarded, 0, &["a pass gets in once"]);
+    is_caught(unguarded, &["a pass gets in once"]);
 }
