@@ -19,10 +19,6 @@ mod web;
 
 pub use holdfast_audit::audit;
 
-/// The simulator and the embedded engine spend a third of their time in the system's allocator.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// Property tests that draw the same cases on every run.
 #[cfg(test)]
 fn seeded(cases: u32) -> proptest::test_runner::Config {
