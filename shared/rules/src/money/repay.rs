@@ -1,9 +1,11 @@
 //! Money going back the way it came, newest payment first.
 
-use super::card_payment::CardPayment;
+use super::card_payment::{CardPayment, Stage};
 use crate::{
     CustomerId, Decision, Id, Key, Keyed, Money, Note, Stop, Tx,
-    reservation::{Change, Payment, PaymentKind, PaymentStatus, Reservation, Tender, apportion},
+    reservation::{
+        Change, MAX_PAYMENTS, Payment, PaymentKind, PaymentStatus, Reservation, Tender, apportion,
+    },
     wallet::{EntryKind, Movement, Transfer},
 };
 
@@ -27,7 +29,25 @@ enum FullWallet {
 impl Reservation {
     /// Makes one refund for each tender, so one entry covers several payments from the wallet.
     pub(crate) fn repay(&mut self, tx: &mut Tx, repayment: Repayment) -> Decision<()> {
-        self.repay_or(tx, repayment, FullWallet::Refuses)
+        self.repay_or(tx, repayment, FullWallet::Refuses)?;
+        self.close_failed_refunds(tx)
+    }
+
+    /// Once their money has gone back in another way, failed refunds no longer need a person.
+    pub(crate) fn close_failed_refunds(&self, tx: &mut Tx) -> Decision<()> {
+        if self.overpaid() > 0 {
+            return Ok(());
+        }
+        let failed = self.journal.iter().rev().filter(|refund| refund.has_failed());
+        let keys = failed.filter_map(|refund| refund.card).take(MAX_PAYMENTS).map(Key::card);
+        keys.clone().for_each(|key| tx.prefetch(key));
+        for key in keys {
+            let payment: CardPayment = tx.require(key)?;
+            if payment.stage != Stage::Resolved {
+                tx.put(CardPayment { stage: Stage::Resolved, ..payment });
+            }
+        }
+        Ok(())
     }
 
     fn repay_or(&mut self, tx: &mut Tx, repayment: Repayment, full: FullWallet) -> Decision<()> {

@@ -46,6 +46,8 @@ impl Issue {
             tx.confirm(key.key());
             return Ok(Done::replay(Issued { sale, key }));
         }
+        // A replacement does not write the sale, so an earlier copy may yet land after it has changed.
+        tx.defeat_earlier_copies();
         sale.require(Status::Paid, "given new passes", self.target.if_match)?;
         require_few_enough(&sale)?;
         tx.put(Entry::new(&request, EntryState::Marker));

@@ -3,11 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    card::{CardPayment, Stage},
-    find_earlier,
-    pick::pick,
-};
+use super::{find_earlier, pick::pick};
 use crate::{
     Code, Command, Decision, Done, Id, Key, Keyed, Money, Note, Permission, Price, Refusal, Tx,
     booking::Target,
@@ -15,7 +11,7 @@ use crate::{
     money::Repayment,
     price,
     reservation::{
-        Change, Line, MAX_PAYMENTS, PaymentStatus, Pick, Reservation, Status,
+        Change, Line, PaymentStatus, Pick, Reservation, Status,
         order::{Quantity, position},
     },
     ticket::Ticket,
@@ -89,7 +85,7 @@ impl Command for Refund {
                 // Goodwill is shared out as the lines owe, although less than that has come in.
                 revenue_before = sale.owed_by_line();
             }
-            self.give_money(tx, &mut sale)?
+            self.give_money(&mut sale)?
         } else {
             self.take_back(tx, &mut sale)?
         };
@@ -199,7 +195,7 @@ impl Refund {
     }
 
     /// Returns the money of failed refunds first. Anything beyond that is goodwill.
-    fn give_money(&self, tx: &mut Tx, sale: &mut Reservation) -> Decision<Money> {
+    fn give_money(&self, sale: &mut Reservation) -> Decision<Money> {
         let overpaid = sale.overpaid();
         if !sale.is_sale() && overpaid == 0 {
             sale.require(Status::Paid, "refunded", None)?;
@@ -214,9 +210,6 @@ impl Refund {
         let allows_goodwill = sale.is_sale() && self.body.names_no_units();
         require_at_most(amount, if allows_goodwill { sale.paid_for_booking() } else { overpaid })?;
         sale.waive_as_goodwill(amount.saturating_sub(overpaid));
-        if amount >= overpaid {
-            close_failed_refunds(tx, sale)?;
-        }
         Ok(amount)
     }
 }
@@ -226,18 +219,6 @@ fn require_at_most(amount: Money, most: Money) -> Result<(), Refusal> {
         return Ok(());
     }
     Err(Refusal::invalid("amount", format!("at most {most} can be refunded for that")))
-}
-
-/// Their money is on its way again, so they no longer need a person.
-pub(super) fn close_failed_refunds(tx: &mut Tx, sale: &Reservation) -> Decision<()> {
-    let failed = sale.journal.iter().rev().filter(|refund| refund.has_failed());
-    let keys = failed.filter_map(|refund| refund.card).take(MAX_PAYMENTS).map(Key::card);
-    keys.clone().for_each(|key| tx.prefetch(key));
-    for key in keys {
-        let payment: CardPayment = tx.require(key)?;
-        tx.put(CardPayment { stage: Stage::Resolved, ..payment });
-    }
-    Ok(())
 }
 
 impl RefundRequest {

@@ -154,6 +154,20 @@ fn a_failed_refund_is_not_counted_and_can_be_made_again() {
 }
 
 #[test]
+fn a_failed_refund_needs_nobody_once_a_change_has_returned_its_money() {
+    let mut table = Table::selling(stock(20));
+    let hold = table.hold("ana", units(3));
+    pay_by_card(&mut table, &pay(&hold));
+    let one = refund(&hold, json!({"lines": [{"id": "1", "quantity": 1}]}));
+    let card = table.send(&one).unwrap().to_cards[0];
+    report(&mut table, card, &Report::Refund(RefundState::Failed("no".into())));
+    let stage = |table: &Table| table.get::<card::CardPayment>(&Key::card(card)).unwrap().stage;
+    assert_eq!(stage(&table), card::Stage::Stuck);
+    assert_eq!(table.send(&change(STAFF, &hold, &[units(1)])).unwrap().paid(), 100);
+    assert_eq!(stage(&table), card::Stage::Resolved);
+}
+
+#[test]
 fn only_money_that_format_1_would_misread_needs_format_2() {
     let mut table = Table::selling(stock(20));
     let sale = table.buy("ana", units(3));

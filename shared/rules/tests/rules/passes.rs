@@ -1,6 +1,7 @@
 //! Passes through refunds and changes.
 
 use holdfast_rules::{
+    Placeholder,
     booking::Edit,
     inventory::Lot,
     pass::{Issue, Scan, Secret},
@@ -127,4 +128,14 @@ proptest! {
             prop_assert!(before.chars().zip(after.chars()).all(|(was, is)| was != 'x' || is == 'x'));
         }
     }
+}
+
+#[test]
+fn a_refused_replacement_defeats_a_copy_that_is_on_its_way() {
+    let mut table = Table::selling(stock(5));
+    let sale = table.buy("ana", units(1));
+    table.send(&refund(&sale, json!({}))).unwrap();
+    let issue = Issue { target: target("ana", sale.id), secret: Secret::new([7; 32]) };
+    assert_eq!(outcome(&table.run(|tx| issue.replace(tx, "again"))), "wrong_state");
+    assert_eq!(table.all::<Placeholder>().len(), 1);
 }

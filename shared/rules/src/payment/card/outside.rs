@@ -4,7 +4,6 @@
 use super::{CardPayment, Stage};
 use crate::{
     Decision, Id, Key, Money, Note, Tx,
-    payment::refund::close_failed_refunds,
     reservation::{Change, Outside, Payment, PaymentKind, PaymentStatus, Reservation, Tender},
 };
 
@@ -61,9 +60,7 @@ impl OutsideRefund {
         if reservation.paid() > 0 {
             reservation.require_storable("refund all that is left")?;
         }
-        if reservation.overpaid() == 0 {
-            close_failed_refunds(tx, &reservation)?;
-        }
+        reservation.close_failed_refunds(tx)?;
         save_refunded(tx, reservation);
         Ok(())
     }
