@@ -3,7 +3,7 @@
 pub mod columns;
 pub mod workbook;
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{cmp::Reverse, collections::BTreeMap, io::Read};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use csv::{ReaderBuilder, StringRecord, Trim};
@@ -17,7 +17,7 @@ const SEPARATORS: [u8; 4] = *b",;\t|";
 const HEADER_WITHIN: usize = 50;
 const MAX_ROWS: usize = MAX_SEATS;
 /// Each cell costs memory, even an empty one.
-const MAX_LINE_MEGABYTES: usize = 1;
+const MAX_ROW_MEGABYTES: usize = 1;
 const FAULTS_SHOWN: usize = 20;
 
 pub struct Sheet {
@@ -55,24 +55,21 @@ pub struct Reading<'a> {
 impl Reading<'_> {
     pub fn csv(&self, text: &str) -> Result<Sheet> {
         let text = text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{feff}', "");
-        if let Some(index) = text.lines().position(|it| it.len() > MAX_LINE_MEGABYTES * 1_000_000) {
-            bail!(
-                "line {} is over {MAX_LINE_MEGABYTES} MB, so this is no sheet of rows",
-                index + 1
-            );
-        }
         let candidates = SEPARATORS.iter().flat_map(|&separator| {
             records(&text, separator).take(HEADER_WITHIN).map(move |record| (separator, record))
         });
-        let best = candidates.min_by_key(|(_, record)| self.unlikeliness(record));
+        // A row may be too long only because the separator is wrong, so it is the last choice.
+        let best = candidates.min_by_key(|(_, record)| {
+            (record.is_err(), record.as_ref().ok().map(|record| self.unlikeliness(record)))
+        });
         let Some((separator, header)) = best else { bail!("it is empty") };
-        self.sheet(header, records(&text, separator), Some(separator))
+        self.sheet(header?, records(&text, separator), Some(separator))
     }
 
     pub fn worksheet(&self, records: Vec<Record>) -> Result<Sheet> {
         let best = records.iter().take(HEADER_WITHIN).min_by_key(|it| self.unlikeliness(it));
         let Some(header) = best.cloned() else { bail!("it is empty") };
-        self.sheet(header, records.into_iter(), None)
+        self.sheet(header, records.into_iter().map(Ok), None)
     }
 
     /// Whether one of the first rows has every heading, prices aside.
@@ -93,7 +90,7 @@ impl Reading<'_> {
     fn sheet(
         &self,
         header: Record,
-        records: impl Iterator<Item = Record>,
+        records: impl Iterator<Item = Result<Record>>,
         separator: Option<u8>,
     ) -> Result<Sheet> {
         let mut positions = Vec::new();
@@ -127,10 +124,14 @@ impl Reading<'_> {
         let is_wanted = |record: &Record| {
             record.runs_on || filters.iter().all(|(at, value)| is_same(record.cell(*at), value))
         };
-        // A header that is repeated for each printed page is no data.
-        let rows = records.filter(|record| record.number > *number && record.cells != *headings);
-        sheet.records = rows.filter(is_wanted).take(MAX_ROWS + 1).collect();
-        ensure!(sheet.records.len() <= MAX_ROWS, "it has more than {MAX_ROWS} rows");
+        for record in records {
+            let record = record?;
+            // A header that is repeated for each printed page is no data.
+            if record.number > *number && record.cells != *headings && is_wanted(&record) {
+                ensure!(sheet.records.len() < MAX_ROWS, "it has more than {MAX_ROWS} rows");
+                sheet.records.push(record);
+            }
+        }
         Ok(sheet)
     }
 
@@ -303,24 +304,42 @@ fn could_be_one_number(thousands: &str, rest: &str) -> bool {
     number.len() <= 3 && leading_digits(number) == number.len() && leading_digits(rest) == 3
 }
 
-/// The rows that hold anything. `text` ends its lines with `\n`.
-fn records(text: &str, separator: u8) -> impl Iterator<Item = Record> {
+/// The rows that hold anything, up to the first that is too long. `text` ends its lines with `\n`.
+fn records(text: &str, separator: u8) -> impl Iterator<Item = Result<Record>> {
+    let bytes = text.as_bytes();
     let mut builder = ReaderBuilder::new();
     builder.delimiter(separator).has_headers(false).flexible(true).trim(Trim::All);
-    let (mut reader, mut number) = (builder.from_reader(text.as_bytes()), 0);
+    let (mut reader, mut number) = (builder.from_reader(bytes.take(0)), 0);
+    let mut is_cut_short = false;
     let all = std::iter::from_fn(move || {
-        let (start, mut cells) = (reader.position().byte() as usize, StringRecord::new());
-        if !reader.read_record(&mut cells).expect("text in memory is readable") {
+        if is_cut_short {
             return None;
         }
-        let end = reader.position().byte() as usize;
+        let position = reader.position().byte() as usize;
         // The reader skips empty lines, which a spreadsheet counts.
-        let own = text[start..end].trim_start_matches('\n');
-        number += 1 + (end - start - own.len());
+        let empty_lines = bytes[position..].iter().take_while(|byte| **byte == b'\n').count();
+        number += empty_lines + 1;
+
+        // One byte more than is allowed tells a row that was cut short from one that ended.
+        let allowed = empty_lines + MAX_ROW_MEGABYTES * 1_000_000;
+        reader.get_mut().set_limit(allowed as u64 + 1);
+        let mut cells = StringRecord::new();
+        let is_found = reader.read_record(&mut cells);
+        let end = reader.position().byte() as usize;
+        is_cut_short = end - position > allowed;
+        if is_cut_short {
+            return Some(Err(anyhow!(
+                "row {number} is over {MAX_ROW_MEGABYTES} MB, or has a quotation mark that is never closed"
+            )));
+        }
+        if !is_found.expect("a whole row of text in memory is readable") {
+            return None;
+        }
+        let own = text[position..end].trim_start_matches('\n');
         let runs_on = own.trim_end().contains('\n') && own.matches('"').count() % 2 == 1;
-        Some(Record { number, cells, runs_on, garbled: Vec::new() })
+        Some(Ok(Record { number, cells, runs_on, garbled: Vec::new() }))
     });
-    all.filter(|record| record.cells.iter().any(|cell| !cell.is_empty()))
+    all.filter(|record| !record.as_ref().is_ok_and(|it| it.cells.iter().all(str::is_empty)))
 }
 
 #[cfg(test)]
@@ -344,11 +363,31 @@ mod tests {
             ("Plan\nsection;row;seat;cost\n", "the header in row 2 has no price column"),
             ("section,row,seat,price,Price (net)", "two price columns"),
             (&format!("section,row,seat,price{}", "\n,,1".repeat(MAX_SEATS + 1)), "more than"),
-            (&format!("section,row,seat,price\n{}", ",".repeat(1_000_001)), "line 2 is over 1 MB"),
         ] {
             let error = read(text).err().unwrap().to_string();
             assert!(error.contains(message), "{text:?}: {error}");
         }
+    }
+
+    #[test]
+    fn a_row_over_the_limit_is_refused_however_many_lines_it_spans() {
+        let header = "section,row,seat,price\n";
+        for (text, number) in [
+            (",".repeat(1_000_001), 1),
+            (format!("{header}\n{}", "석".repeat(1_000_000)), 3),
+            (format!("{header}{}", "\"\n\",".repeat(500_000)), 2),
+            (format!("{header}\"{}", "S,A,1,500\n".repeat(200_000)), 2),
+        ] {
+            let error = read(&text).err().unwrap().to_string();
+            assert!(error.starts_with(&format!("row {number} is over 1 MB")), "{error}");
+        }
+    }
+
+    #[test]
+    fn the_limit_on_a_row_counts_neither_empty_lines_nor_other_rows() {
+        let full = format!("{},A,1,500\n", "S".repeat(1_000_000 - ",A,1,500\n".len()));
+        let text = format!("section,row,seat,price\n{full}{}{full}", "\n".repeat(2_000_000));
+        assert!(matches!(read(&text).unwrap().rows()[..], [(2, Ok(_)), (2_000_003, Ok(_))]));
     }
 
     #[test]
