@@ -8,7 +8,7 @@ use std::{
 };
 
 use holdfast_local::engine::Engine;
-use holdfast_rules::{Key, Kind, Stored, Time, pass::PassKey};
+use holdfast_rules::{Key, Kind, Record, Stored, Time, pass::PassKey, payment::card::CardPayment};
 use holdfast_shared::{Clock, store::codec};
 use serde_json::{Value, json};
 
@@ -205,6 +205,12 @@ impl Recorder {
         self.now();
         let (journal, _) = &*self.lock();
         journal.ending().filter_map(|step| step.stored.item.record().due()).min()
+    }
+
+    pub fn has_open_card_payment(&self) -> bool {
+        self.now();
+        let (journal, _) = &*self.lock();
+        journal.last_of_each::<CardPayment>().any(|(_, payment)| payment.due().is_some())
     }
 
     pub fn journal(&self) -> Journal {

@@ -6,7 +6,6 @@ use fastrand::Rng;
 use futures::future::{BoxFuture, FutureExt};
 use holdfast_audit::audit_at;
 use holdfast_local::runtime::{Environment, Failure, Handler, Variables};
-use holdfast_rules::{Record, payment::card::CardPayment};
 use holdfast_shared::{Clock, Function, workers::sweep};
 use indicatif::ProgressBar;
 use serde_json::json;
@@ -164,11 +163,6 @@ impl Stage {
         _ = self.world.invoke(Function::Sweep, &json!({})).await;
     }
 
-    fn has_open_card_payment(&self) -> bool {
-        let journal = self.recorder.journal();
-        journal.last_of_each::<CardPayment>().any(|(_, payment)| payment.due().is_some())
-    }
-
     async fn settle(&self, scene: &Scene) {
         for pass in 0..LAST_SWEEPS {
             if !scene.slow_card_payments || pass > 1 {
@@ -194,7 +188,7 @@ impl Stage {
             // No other work waits that long, and each new day wakes a hotel's queue again.
             let skip = Duration::from_mins(match pass {
                 0 => 0,
-                4.. if self.has_open_card_payment() => 25 * 60,
+                4.. if self.recorder.has_open_card_payment() => 25 * 60,
                 _ => 6,
             });
             sleep(due.since(self.world.now()).max(skip) + SWEEP_MARGIN).await;
