@@ -333,3 +333,54 @@ fn a_join_that_is_resent_after_the_listing_became_a_draft_finds_its_ticket() {
         assert_eq!(world.send_once(&join("ben")).await.code(), "not_found");
     });
 }
+
+#[test]
+fn an_order_whose_reads_stall_is_not_bound_by_terms_that_have_changed_since() {
+    run(0, async |world| {
+        done(world, &shirts("paused", false.into())).await;
+        let armed = AtomicBool::new(true);
+        world.set_hook(move |call, cloud| {
+            let reads_stock = call.function == Function::Reserve && call.body.contains("shards#");
+            let stalls = reads_stock && armed.swap(false, Ordering::Relaxed);
+            async move {
+                let reply = cloud.send(call).await;
+                if stalls {
+                    tokio::time::sleep(3 * SECOND).await;
+                }
+                reply
+            }
+        });
+        let pause = async {
+            world.sleep(SECOND / 2).await;
+            done(world, &shirts("paused", true.into())).await
+        };
+        let (order, _) = join(world.send_once(&reserve(false)), pause).await;
+        assert_eq!(order.body["code"], "not_on_sale", "{}", order.body);
+    });
+}
+
+#[test]
+fn a_large_put_cannot_begin_after_its_resend_was_refused() {
+    let hall = |seats: &[&str], paused: bool| {
+        let rows = (1..=101).map(|row| json!({"name": row.to_string(), "seats": seats}));
+        let stalls = json!({"name": "Stalls", "price": 0, "rows": Vec::from_iter(rows)});
+        let hall = json!({"kind": "seats", "name": "Gala", "paused": paused, "sections": [stalls]});
+        Request::put("/listings/gala", hall).key(paused)
+    };
+    let hold = |row: &str| {
+        let seat = json!({"section": "Stalls", "row": row, "seat": "2"});
+        let order = json!({"lines": [{"listing": "gala", "seats": [seat]}]});
+        Request::post("/reservations", order).by("ana").key(row)
+    };
+    run(0, async |world| {
+        done(world, &hall(&["1", "2"], false)).await;
+        let shrink = hall(&["1"], true);
+        orphan_next_write(world);
+        assert_eq!(world.send_once(&shrink).await.status, 500);
+        done(world, &hold("1")).await;
+        assert_eq!(world.send_once(&shrink).await.body["code"], "below_taken");
+
+        world.sleep(10 * SECOND).await;
+        done(world, &hold("2")).await;
+    });
+}

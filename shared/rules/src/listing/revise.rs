@@ -69,7 +69,7 @@ impl Revision {
         let planned = self.layout.edits(tx, &self.id, claim.shards);
         // A plan made on half of the last change would be wrong, and the items that it leaves alone
         // have no guard to catch that.
-        if last_claim.is_some_and(|claim| claim.is_half_seen(tx)) {
+        if last_claim.as_ref().is_some_and(|claim| claim.is_half_seen(tx)) {
             return Ok(Step::Wait);
         }
         // A new version would have the interrupted change refused, with part of it still in force.
@@ -85,7 +85,15 @@ impl Revision {
                 tx.put(claim);
                 return Ok(step);
             }
-            (Err(stop), _) => return Err(stop),
+            (Err(stop), _) => {
+                // A large change begins without guarding a slot, so only its claim can shut out an
+                // earlier copy that was planned before the sale that refuses this one.
+                if let Some(last_claim) = last_claim {
+                    tx.bump_version(last_claim);
+                    tx.commit_even_if_refused();
+                }
+                return Err(stop);
+            }
         };
 
         if let Some(written) = self.apply_at_once(tx, &edits)? {

@@ -5,7 +5,7 @@ use std::{any::Any, collections::BTreeMap, sync::Arc, time::Duration};
 use super::{Contents, Key, Partition, Stored, snapshot::replace};
 use crate::{Id, Time};
 
-const LIFETIME: Duration = Duration::from_secs(1);
+pub(super) const LIFETIME: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Cache {

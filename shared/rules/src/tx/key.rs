@@ -166,6 +166,10 @@ impl Key {
         self.family() == "reservation"
     }
 
+    pub(super) fn is_listing(&self) -> bool {
+        self.family() == "listing"
+    }
+
     /// The reservation that a search row's sort key, or a customer's list, leads to.
     pub fn pointed_at(sort_key: &str) -> Option<Self> {
         sort_key.rsplit('#').next()?.parse().ok().map(Self::reservation)

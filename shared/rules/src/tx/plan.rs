@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Decision, Item, Key, Mark, Partition, Stop, Stored, Tx};
+use super::{Decision, Item, Key, Mark, Partition, Stop, Stored, Tx, cache};
 use crate::{Code, Refusal};
 
 pub enum Plan<T> {
@@ -54,11 +54,20 @@ impl Tx<'_> {
         let changes = if answer.is_ok() { &self.writes } else { &self.writes_if_refused.0 };
         let mut writes: Vec<_> =
             changes.iter().filter_map(|(key, item)| self.guarded(key, item)).collect();
-        if let Err(refusal) = &answer {
-            self.make_final(refusal, &mut writes);
+        match &answer {
+            Err(refusal) => self.make_final(refusal, &mut writes),
+            Ok(_) if !writes.is_empty() => self.confirm_old_listings(),
+            Ok(_) => {}
         }
         let Self { to_confirm: confirm, request_record, .. } = self;
         Plan::Propose(Proposal { answer, writes, confirm, request_record, has_choice })
+    }
+
+    /// Listings are not guarded, so after slow loads one must not be older than a cached one can be.
+    fn confirm_old_listings(&mut self) {
+        if self.snapshot.began.is_some_and(|began| self.now > began + cache::LIFETIME) {
+            self.to_confirm.extend(self.snapshot.keys().filter(Key::is_listing));
+        }
     }
 
     /// A refusal has no guards of its own. So it must make sure that it does not rest on half of a

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{Key, Partition, Stored};
+use crate::Time;
 
 /// A partition's items, in key order.
 pub type Contents = Arc<Vec<Stored>>;
@@ -11,6 +12,8 @@ pub type Contents = Arc<Vec<Stored>>;
 pub struct Snapshot {
     items: BTreeMap<Key, Option<Stored>>,
     partitions: BTreeMap<Partition, Contents>,
+    /// When its first load was asked for.
+    pub began: Option<Time>,
 }
 
 impl Snapshot {

@@ -29,6 +29,8 @@ fn a_bad_listing_is_refused_with_its_field() {
 
 #[test]
 fn a_revision_never_removes_what_is_taken() {
+    // A refusal may raise the version of the claim.
+    let contents = |table: &Table| Vec::from_iter(table.dump().into_iter().map(|(.., json)| json));
     for (before, line, after, expected) in [
         (stock(9), units(3), stock(3), "ok"),
         (stock(9), units(3), stock(2), "below_taken"),
@@ -40,10 +42,10 @@ fn a_revision_never_removes_what_is_taken() {
     ] {
         let mut table = Table::selling(before);
         table.hold("ana", line);
-        let items = table.dump();
+        let items = contents(&table);
         let answer = table.put(SHOP, after.clone());
         assert_eq!(outcome(&answer), expected, "{after}");
-        assert_eq!(table.dump() == items, answer.is_err(), "{after}");
+        assert_eq!(contents(&table) == items, answer.is_err(), "{after}");
     }
 }
 

@@ -72,6 +72,7 @@ impl Store {
             return Ok(());
         }
         let asked_at = self.now();
+        snapshot.began.get_or_insert(asked_at);
         let (items, contents) =
             try_join(self.get_checked(&keys), self.table.partitions(&partitions, true)).await?;
 

@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 
 use holdfast_rules::{
-    Key, ListingId, Time,
+    Key, ListingId,
     inventory::{Disposal, Lot, Unit},
     listing::Listing,
     listing_cancellation::{ListingCancellation, Progress},
     reservation::{Reservation, Status},
 };
 
-use super::{CACHE_AGE, SKEW, Verdict, effects, money::net};
-use crate::histories::{History, client::Operation, journal::Step};
+use super::{CACHE_AGE, SKEW, Verdict, money::net};
+use crate::histories::{History, journal::Step};
 
 pub fn check(history: &History, verdict: &mut Verdict) {
     let journal = &history.journal;
@@ -23,8 +23,8 @@ pub fn check(history: &History, verdict: &mut Verdict) {
         verdict.require(reopened.is_none(), "a cancellation is for good", || id.to_string());
 
         for (step, now) in journal.all::<Reservation>().filter(|(_, it)| has_units(it, id)) {
-            let is_late = step.before.is_none()
-                && asked_at(history, step, now) > cancelling.visible_by + CACHE_AGE + SKEW;
+            let is_late =
+                step.before.is_none() && now.created_at > cancelling.visible_by + CACHE_AGE + SKEW;
             verdict.require(!is_late, "a cancelled listing sells no more", || step.to_string());
             let is_last = journal.last(&step.stored.key) == Some(now);
             verdict.require(!is_last, "a cancellation reaches every order", || step.to_string());
@@ -87,14 +87,4 @@ fn has_units(reservation: &Reservation, id: &ListingId) -> bool {
     let mut all = lots(reservation, |listing| listing == id).into_iter().chain(pending);
     !matches!(reservation.status, Status::Expired | Status::Cancelled)
         && all.any(|lot| lot.refund != Some(Disposal::Restocked))
-}
-
-/// A request that is slow to be decided goes by the listing as it was when it began.
-fn asked_at(history: &History, step: &Step, made: &Reservation) -> Time {
-    let has_made_it =
-        |it: &&Operation| effects(history, it).any(|effect| effect.index == step.index);
-    let copies = history.operations.iter().filter(has_made_it).flat_map(|it| &it.exchanges);
-    let under_way =
-        copies.filter(|copy| !copy.response.is_definite() || step.index < copy.answered.steps);
-    under_way.map(|copy| copy.sent.at).min().unwrap_or(made.created_at)
 }

@@ -11,11 +11,8 @@ use holdfast_rules::{
 };
 use serde_json::{Value, json};
 
-use super::{SKEW, Verdict, effects};
-use crate::histories::{
-    History,
-    client::{Op, Operation},
-};
+use super::{Verdict, effects};
+use crate::histories::{History, client::Op};
 
 pub fn check(history: &History, verdict: &mut Verdict) {
     for (step, listing) in history.journal.all::<Listing>().filter(|(_, it)| it.pausing) {
@@ -37,9 +34,6 @@ pub fn check(history: &History, verdict: &mut Verdict) {
         if changes()
             .any(|change| change.exchanges.last().is_some_and(|it| !it.response.is_definite()))
         {
-            continue;
-        }
-        if changes().any(|change| began_after_its_refusal(history, change, listing)) {
             continue;
         }
         verdict.require(!listing.pausing, "a listing is as it was put", || {
@@ -187,17 +181,4 @@ fn stored(history: &History, listing: &Listing) -> BTreeSet<String> {
 
 fn night(night: Night, rooms: u64, price: u64) -> String {
     format!("{rooms} rooms on {night} at {price}")
-}
-
-/// A known exception: a dead function's `PUT` claimed the listing after its resend was refused.
-fn began_after_its_refusal(history: &History, change: &Operation, listing: &Listing) -> bool {
-    let Some(step) = history.journal.versions(&Key::claim(&listing.id)).next_back() else {
-        return false;
-    };
-    let Some(claim) = step.get::<Claim>().filter(|claim| claim.unfinished) else { return false };
-    let has_died = change.exchanges.iter().any(|it| !it.response.is_definite());
-    let is_refused = change.exchanges.iter().all(|it| !it.response.is_success());
-    let ended_at = change.exchanges.iter().map(|it| it.answered.at).max();
-    let was_in_flight = ended_at.is_some_and(|at| claim.active_at <= at + SKEW && at < step.at);
-    change.op == Op::PutListing && has_died && is_refused && was_in_flight
 }
