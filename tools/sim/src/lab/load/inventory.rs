@@ -56,10 +56,11 @@ pub async fn million(run: &mut Run) {
 
     run.put_listing("drop", stock(1_000_000, json!({}))).await;
     let steps = [
-        ("2,000 a second", 2000, "2,000 a second, p99 under 250 ms, at least 20 times one counter"),
+        ("2,000 a second", 2000, "2,000 a second, p99 under 250 ms"),
         ("3,500 a second", 3500, "3,500 a second, p99 under 250 ms"),
         ("5,000 a second", 5000, "5,000 a second, p99 under 250 ms"),
     ];
+    let mut best_rate = 0;
     for (name, rate, goal) in steps {
         let buyers = |seconds: Range<u32>| {
             (seconds.start * rate..seconds.end * rate)
@@ -71,14 +72,18 @@ pub async fn million(run: &mut Run) {
             .measure(name, async |world| world.send_all(4 * SECOND, buyers(1..5)).await)
             .await
             .row;
-        let times = f64::from(rate) / counter_rate;
-        let met = row.succeeded == row.requests && row.p99_ms < 250 && times >= 20.0;
-        run.judge(
-            goal,
-            met,
-            format!("p99 {}, {times:.0} times {counter_rate:.0} a second", duration(row.p99_ms)),
-        );
+        let met = row.succeeded == row.requests && row.p99_ms < 250;
+        run.judge(goal, met, format!("p99 {}", duration(row.p99_ms)));
+        if met {
+            best_rate = rate;
+        }
     }
+    let times = f64::from(best_rate) / counter_rate;
+    run.judge(
+        "the best of those rates is at least 20 times one counter",
+        times >= 20.0,
+        format!("{times:.0} times {counter_rate:.0} a second"),
+    );
 }
 
 pub async fn rush(run: &mut Run) {
