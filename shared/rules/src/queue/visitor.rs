@@ -92,8 +92,9 @@ impl Command for Join {
             return Ok(Done::replay(queue.standing(&as_shown(tx, ticket.clone())?)));
         }
         if let Err(stop) = self.check(tx, &listing) {
-            // An earlier copy may have been accepted on the terms as they were.
-            if listing.is_in_flux(tx.now) {
+            // An earlier copy may have been accepted on the terms as they were. A wish is also judged
+            // by the slots and the allowance, which a join does not guard either.
+            if listing.is_in_flux(tx.now) || (wish.is_some() && listing.has_queue()) {
                 tx.request_record::<Ticket>(Key::ticket(&listing.id, &visitor.customer))?;
                 tx.defeat_earlier_copies();
             }

@@ -121,19 +121,29 @@ fn a_wish_that_does_not_fit_keeps_its_place_while_others_pass_it() {
 }
 
 #[test]
+fn a_wish_that_is_refused_for_the_allowance_defeats_a_copy_that_is_on_its_way() {
+    let mut table = Table::selling(waitlist(with(stock(5), json!({"per_customer_limit": 2}))));
+    table.send(&reserve_as(Taker::Override, "ana", &[units(1)])).unwrap();
+    let wish = join("ana", Some(units(2)));
+    assert_eq!(outcome(&table.send(&wish)), "limit_reached");
+    let ticket = Key::ticket(&wish.visitor.listing, &wish.visitor.customer);
+    assert!(table.get::<Placeholder>(&ticket).is_some());
+}
+
+#[test]
 fn a_refusal_on_terms_that_have_just_changed_defeats_a_copy_that_is_on_its_way() {
-    let waitlist = with(stock(5), json!({"admission": {"mode": "waitlist"}}));
-    let wish = join("ana", Some(units(5)));
+    let room = waiting_room(stock(5));
+    let enter = join("ana", None);
     let hold = reserve_as(Taker::Override, "ana", &[units(1)]);
     let records = [
-        Key::ticket(&wish.visitor.listing, &wish.visitor.customer),
+        Key::ticket(&enter.visitor.listing, &enter.visitor.customer),
         Key::reservation(hold.request.id),
     ];
     for (seconds_later, is_marked) in [(0, true), (61, false)] {
-        let mut table = Table::selling(waitlist.clone());
-        table.put(SHOP, with(waitlist.clone(), json!({"quantity": 4, "paused": true}))).unwrap();
+        let mut table = Table::selling(room.clone());
+        table.put(SHOP, with(stock(5), json!({"paused": true}))).unwrap();
         table.now = at(seconds_later);
-        assert_eq!(outcome(&table.send(&wish)), "invalid_request");
+        assert_eq!(outcome(&table.send(&enter)), "wrong_state");
         assert_eq!(outcome(&table.send(&hold)), "not_on_sale");
         for record in &records {
             assert_eq!(table.get::<Placeholder>(record).is_some(), is_marked, "{record}");
