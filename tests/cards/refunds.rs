@@ -109,6 +109,32 @@ fn a_refund_that_the_bank_sends_back_is_stuck_until_a_person_takes_it_over() {
 }
 
 #[test]
+fn a_failed_refund_is_not_resolved_while_another_payment_must_return_its_money() {
+    Shop::run(async |shop| {
+        let reservation = shop.hold("alice", 0).await;
+        let cash = json!({"amount": PRICE, "external": "till"});
+        shop.send(&Request::post(format!("{reservation}/pay"), cash).key("cash")).await;
+        assert_eq!(shop.send(&pay(&reservation, cards::GOOD)).await.body["status"], "paid");
+        let refund = |key, body| Request::post(format!("{reservation}/refund"), body).key(key);
+
+        // Both lines are sent to the card, which paid for only one.
+        shop.refuse_refunds();
+        shop.send(&refund_line(&reservation, "1")).await;
+        let (id, _) = shop.stuck().await;
+        shop.send(&refund("second", json!({"lines": [{"id": "2"}], "amount": PRICE}))).await;
+        shop.meddle(|_| None);
+        shop.stripe.connect(&shop.world);
+        assert!(shop.stripe.refund_in_dashboard("pi_1", None));
+        shop.world.sleep(MINUTE).await;
+        assert_eq!(shop.get(&reservation).await["paid"], PRICE);
+
+        assert!(!shop.resolve(&id).await);
+        assert_eq!(shop.send(&refund("again", json!({"lines": []}))).await.body["paid"], 0);
+        shop.assert_settled().await;
+    });
+}
+
+#[test]
 fn a_failed_refund_that_was_repaid_by_hand_is_not_paid_again() {
     Shop::run(async |shop| {
         let reservation = shop.buy(cards::GOOD).await;

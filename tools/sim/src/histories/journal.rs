@@ -207,10 +207,12 @@ impl Recorder {
         journal.ending().filter_map(|step| step.stored.item.record().due()).min()
     }
 
-    pub fn has_open_card_payment(&self) -> bool {
+    /// Those that are open or stuck.
+    pub fn unfinished_card_payments(&self) -> Vec<CardPayment> {
         self.now();
         let (journal, _) = &*self.lock();
-        journal.last_of_each::<CardPayment>().any(|(_, payment)| payment.due().is_some())
+        let payments = journal.last_of_each::<CardPayment>().map(|(_, payment)| payment);
+        payments.filter(|payment| payment.due().is_some()).cloned().collect()
     }
 
     pub fn journal(&self) -> Journal {

@@ -1,19 +1,26 @@
 //! Runs one history: a calm beginning, the story under faults, and time for everything to settle.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use fastrand::Rng;
 use futures::future::{BoxFuture, FutureExt};
 use holdfast_audit::audit_at;
 use holdfast_local::runtime::{Environment, Failure, Handler, Variables};
+use holdfast_rules::payment::card::{self, CardPayment};
 use holdfast_shared::{Clock, Function, workers::sweep};
 use indicatif::ProgressBar;
 use serde_json::json;
 use tokio::time::sleep;
 
-use super::{History, client::Clients, journal::Recorder, scene::Scene, story::Story};
+use super::{
+    History,
+    client::{Clients, Op},
+    journal::Recorder,
+    scene::Scene,
+    story::Story,
+};
 use crate::{
-    Boot, Call, Cloud, Code, Cut, Faults, Hook, Setup, TABLE, World, holdfast,
+    Boot, Call, Cloud, Code, Cut, Faults, Hook, Request, Setup, TABLE, World, holdfast,
     stripe::{Account, Mishaps, Payment},
     world::{empty_table, in_virtual_time},
 };
@@ -24,6 +31,8 @@ const QUIET_PERIOD: Duration = Duration::from_secs(60);
 const SWEEP_MARGIN: Duration = Duration::from_secs(2);
 /// What is still due after this many passes in a calm world is left for the checker to report.
 const LAST_SWEEPS: usize = 12;
+/// Enough for every refund that was made in Stripe to be heard of, which closes most failed ones.
+const PASSES_BEFORE_A_PERSON: usize = 6;
 
 /// Where a test can plant a bug: around the functions, and between them and the services.
 #[derive(Clone)]
@@ -65,7 +74,7 @@ pub fn play(seed: u64, seam: &Seam) -> History {
             () = stage.tick(&scene) => {}
         }
         stage.set_faults(Faults::default(), 0.0, seam);
-        stage.settle(&scene).await;
+        stage.settle(&scene, &clients).await;
 
         let client = aws_sdk_dynamodb::Client::new(&world.sdk_direct());
         let ended_at = world.now();
@@ -163,12 +172,25 @@ impl Stage {
         _ = self.world.invoke(Function::Sweep, &json!({})).await;
     }
 
-    async fn settle(&self, scene: &Scene) {
+    /// What the manual tells an operator to do about a refund that has failed.
+    async fn repeat_failed_refunds(&self, clients: &Clients<'_>) {
+        let payments = self.recorder.unfinished_card_payments();
+        let stuck = payments.iter().filter(|payment| payment.stage == card::Stage::Stuck);
+        for id in BTreeSet::from_iter(stuck.filter_map(CardPayment::reservation)) {
+            let again = Request::post(format!("/reservations/{id}/refund"), json!({"lines": []}));
+            clients.send_plainly(Op::Refund, again.key(format!("again-{id}"))).await;
+        }
+    }
+
+    async fn settle(&self, scene: &Scene, clients: &Clients<'_>) {
         for pass in 0..LAST_SWEEPS {
             if !scene.slow_card_payments || pass > 1 {
                 self.stripe.hear_from_banks();
             }
             self.stripe.resend_outside_events();
+            if pass == PASSES_BEFORE_A_PERSON {
+                self.repeat_failed_refunds(clients).await;
+            }
             sleep(QUIET_PERIOD).await;
             // An operator sends again whatever `publish` gave up on.
             for (function, record) in self.world.take_undelivered() {
@@ -188,7 +210,7 @@ impl Stage {
             // No other work waits that long, and each new day wakes a hotel's queue again.
             let skip = Duration::from_mins(match pass {
                 0 => 0,
-                4.. if self.recorder.has_open_card_payment() => 25 * 60,
+                4.. if !self.recorder.unfinished_card_payments().is_empty() => 25 * 60,
                 _ => 6,
             });
             sleep(due.since(self.world.now()).max(skip) + SWEEP_MARGIN).await;

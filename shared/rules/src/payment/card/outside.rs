@@ -3,7 +3,7 @@
 
 use super::{CardPayment, Stage};
 use crate::{
-    Decision, Id, Key, Money, Tx,
+    Code, Decision, Id, Key, Money, Tx,
     reservation::{Change, Outside, Payment, PaymentKind, PaymentStatus, Reservation, Tender},
 };
 
@@ -133,7 +133,15 @@ impl CardPayment {
         if !reservation.journal.iter().any(|refund| refund.card == Some(self.id)) {
             return Ok(None);
         }
-        let amount = self.amount.min(reservation.overpaid()).min(left_of(&reservation, &tender));
+        let amount = self.amount.min(reservation.overpaid());
+        if amount > left_of(&reservation, &tender) {
+            let detail = format!(
+                "{} is still owed on reservation {id}, more than is left of this card's payment; \
+                 refund that reservation with \"lines\": [] instead",
+                reservation.overpaid()
+            );
+            return Err(Code::WrongState.because(detail).into());
+        }
         if amount > 0 {
             reservation.record_outside(tx, by_hand(amount));
             save_refunded(tx, reservation);
