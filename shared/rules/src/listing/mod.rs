@@ -247,7 +247,11 @@ impl Listing {
 
     /// Refuses to let anyone in to a cancelled listing, whose refunds may take a while.
     pub(crate) fn require_going_ahead(tx: &mut Tx, id: &ListingId) -> Decision<()> {
-        let Some(at) = Self::load_fresh(tx, id)?.cancelled_at else { return Ok(()) };
+        let listing = Self::load_fresh(tx, id)?;
+        let Some(at) = listing.cancelled_at else { return Ok(()) };
+        if listing.is_in_flux(tx.now) {
+            tx.defeat_earlier_copies();
+        }
         let refusal = Code::WrongState.because(format!("{id} is cancelled"));
         Err(refusal.with("cancelled_at", at).into())
     }

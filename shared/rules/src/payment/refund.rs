@@ -90,6 +90,8 @@ impl Command for Refund {
             self.take_back(tx, &mut sale)?
         };
         if let Some(expected) = self.body.expected_amount.filter(|expected| expected.0 != amount) {
+            // A fee follows from the time and from a cancellation, which nothing guards.
+            tx.defeat_earlier_copies();
             let detail = format!("{amount} would go back, not {}", expected.0);
             let refusal = Code::PriceChanged.because(detail).at("expected_amount");
             return Err(refusal.with("amount", amount).into());

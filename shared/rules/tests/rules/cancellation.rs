@@ -1,6 +1,9 @@
 //! What the owner may cancel, and what that costs.
 
-use holdfast_rules::booking::{Reserve, Taker};
+use holdfast_rules::{
+    Placeholder,
+    booking::{Reserve, Taker},
+};
 use serde_json::{Value, json};
 
 use crate::{requests::*, table::*};
@@ -106,4 +109,14 @@ fn terms_need_a_start_and_steps_in_order() {
         let answer = Table::new().put(SHOP, with(listing, json!({"cancellation": steps})));
         assert_eq!(outcome(&answer), expected, "{steps:?}");
     }
+}
+
+#[test]
+fn a_refund_that_is_refused_for_its_amount_defeats_a_copy_that_is_on_its_way() {
+    let mut table = Table::selling(with_terms(stock(5)));
+    let sale = table.buy("ana", units(1));
+    table.now = at(24 * HOUR);
+    let free = own_refund(&sale, json!({"expected_amount": 100}));
+    assert_eq!(outcome(&table.send(&free)), "price_changed");
+    assert_eq!(table.all::<Placeholder>().len(), 1);
 }

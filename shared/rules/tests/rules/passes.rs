@@ -4,6 +4,7 @@ use holdfast_rules::{
     Placeholder,
     booking::Edit,
     inventory::Lot,
+    listing_cancellation::CancelListing,
     pass::{Issue, Scan, Secret},
     reservation::{MAX_PASSES, PassState, Reservation},
     wallet::EntryKind,
@@ -127,6 +128,20 @@ proptest! {
             prop_assert!(after.len() >= before.len());
             prop_assert!(before.chars().zip(after.chars()).all(|(was, is)| was != 'x' || is == 'x'));
         }
+    }
+}
+
+#[test]
+fn a_scan_that_is_refused_for_a_cancellation_defeats_a_copy_that_is_on_its_way() {
+    for (seconds_later, marks) in [(0, 1), (61, 0)] {
+        let mut table = Table::selling(stock(5));
+        let sale = table.buy("ana", units(1));
+        let (listing, by) = (SHOP.parse().unwrap(), STAFF.parse().unwrap());
+        let cancel = CancelListing { listing, if_match: 1, by };
+        table.run(|tx| cancel.decide(tx)).unwrap();
+        table.now = at(seconds_later);
+        assert_eq!(outcome(&scan(&mut table, &sale, 0, false)), "wrong_state");
+        assert_eq!(table.all::<Placeholder>().len(), marks);
     }
 }
 
