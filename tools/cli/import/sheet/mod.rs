@@ -1,23 +1,18 @@
-//! A spreadsheet: finding its header, and numbering rows as the spreadsheet does.
+//! A spreadsheet's rows, numbered as the spreadsheet does, and their cells by column.
 
 pub mod columns;
+mod delimited;
+mod header;
 pub mod workbook;
 
-use std::{cmp::Reverse, collections::BTreeMap, io::Read};
+use std::collections::BTreeMap;
 
-use anyhow::{Result, anyhow, bail, ensure};
-use csv::{ReaderBuilder, StringRecord, Trim};
-use holdfast_rules::inventory::seats::MAX_SEATS;
+use anyhow::anyhow;
+use csv::StringRecord;
 
-use self::columns::{Column, Columns, is_same};
+pub use self::header::Reading;
 use super::retry;
 
-const SEPARATORS: [u8; 4] = *b",;\t|";
-/// How far down a header is looked for, past titles and notes.
-const HEADER_WITHIN: usize = 50;
-const MAX_ROWS: usize = MAX_SEATS;
-/// Each cell costs memory, even an empty one.
-const MAX_ROW_MEGABYTES: usize = 1;
 const FAULTS_SHOWN: usize = 20;
 
 pub struct Sheet {
@@ -42,146 +37,6 @@ pub struct Record {
     pub runs_on: bool,
     /// The cells that a spreadsheet has made into dates or errors.
     pub garbled: Vec<usize>,
-}
-
-pub struct Reading<'a> {
-    pub columns: Columns<'a>,
-    /// From `--only`: a heading, and the value that a row must have under it.
-    pub only: &'a [(String, String)],
-    /// Whether `--price` stands in for a price column.
-    pub has_prices: bool,
-}
-
-impl Reading<'_> {
-    pub fn csv(&self, text: &str) -> Result<Sheet> {
-        let text = text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{feff}', "");
-        let candidates = SEPARATORS.iter().flat_map(|&separator| {
-            records(&text, separator).take(HEADER_WITHIN).map(move |record| (separator, record))
-        });
-        // A row may be too long only because the separator is wrong, so it is the last choice.
-        let best = candidates.min_by_key(|(_, record)| {
-            (record.is_err(), record.as_ref().ok().map(|record| self.unlikeliness(record)))
-        });
-        let Some((separator, header)) = best else { bail!("it is empty") };
-        self.sheet(header?, records(&text, separator), Some(separator))
-    }
-
-    pub fn worksheet(&self, records: Vec<Record>) -> Result<Sheet> {
-        let best = records.iter().take(HEADER_WITHIN).min_by_key(|it| self.unlikeliness(it));
-        let Some(header) = best.cloned() else { bail!("it is empty") };
-        self.sheet(header, records.into_iter().map(Ok), None)
-    }
-
-    /// Whether one of the first rows has every heading, prices aside.
-    pub fn finds_header(&self, records: &[Record]) -> bool {
-        let is_header = |record: &Record| {
-            self.columns.missing(&record.cells).iter().all(|column| column.name == "price")
-        };
-        records.iter().take(HEADER_WITHIN).any(is_header)
-    }
-
-    /// Where headings are missing, the header is the first of the widest rows.
-    fn unlikeliness(&self, record: &Record) -> (usize, Reverse<usize>) {
-        let missing = self.columns.missing(&record.cells).len();
-        let width = record.cells.iter().filter(|cell| !cell.is_empty()).count();
-        (missing, Reverse(if missing > 0 { width } else { 0 }))
-    }
-
-    fn sheet(
-        &self,
-        header: Record,
-        records: impl Iterator<Item = Result<Record>>,
-        separator: Option<u8>,
-    ) -> Result<Sheet> {
-        let mut positions = Vec::new();
-        for column in self.columns.all {
-            let found = self.columns.find(column, &header.cells);
-            if let [one, other, ..] = found[..] {
-                let (one, other) = (&header.cells[one], &header.cells[other]);
-                let advice = match is_same(one, other) {
-                    true => "Rename one.".into(),
-                    false => one_of(column, &[one, other]),
-                };
-                bail!(
-                    "the header in row {} has two {} columns. {advice}",
-                    header.number,
-                    column.name
-                );
-            }
-            positions.push((column.name, found.first().copied()));
-        }
-        let mut sheet = Sheet { header, positions, records: Vec::new(), separator };
-        self.require_columns(&sheet)?;
-
-        let Record { number, cells: headings, .. } = &sheet.header;
-        let mut filters = Vec::new();
-        for (heading, value) in self.only {
-            let position = headings.iter().position(|own| is_same(own, heading));
-            let unknown =
-                || anyhow!("--only names {heading:?}, which the header in row {number} lacks");
-            filters.push((position.ok_or_else(unknown)?, value));
-        }
-        let is_wanted = |record: &Record| {
-            record.runs_on || filters.iter().all(|(at, value)| is_same(record.cell(*at), value))
-        };
-        for record in records {
-            let record = record?;
-            // A header that is repeated for each printed page is no data.
-            if record.number > *number && record.cells != *headings && is_wanted(&record) {
-                ensure!(sheet.records.len() < MAX_ROWS, "it has more than {MAX_ROWS} rows");
-                sheet.records.push(record);
-            }
-        }
-        Ok(sheet)
-    }
-
-    fn require_columns(&self, sheet: &Sheet) -> Result<()> {
-        let mut unread = sheet.ignored();
-        let mut missing = self.columns.missing(&sheet.header.cells);
-        // With nothing that looks like prices, the user is asked for them once the rows are known.
-        missing.retain(|column| {
-            column.name != "price"
-                || self.columns.chosen_for("price").is_some()
-                || !(self.has_prices || column.guesses(&unread).is_empty())
-        });
-        // While a heading is unread, it may be the column that seems to be left out.
-        if unread.is_empty() {
-            missing.retain(|it| !it.is_for_new || self.columns.chosen_for(it.name).is_some());
-        }
-        if missing.is_empty() {
-            return Ok(());
-        }
-        let names: Vec<_> = missing.iter().map(|column| column.name).collect();
-        let (number, names) = (sheet.header.number, names.join(" or "));
-        let mut lack = format!("the header in row {number} has no {names} column");
-        if !unread.is_empty() {
-            lack += &format!(", and {unread:?} are not read");
-        }
-        if let [column] = missing[..]
-            && let guesses @ [_, _, ..] = &column.guesses(&unread)[..]
-        {
-            bail!("{lack}. {}", one_of(column, guesses));
-        }
-        let mut flags = Vec::new();
-        for column in missing {
-            let guess = column.guesses(&unread).first().copied();
-            unread.retain(|heading| Some(*heading) != guess);
-            flags.push(("--column", format!("{}={}", column.name, guess.unwrap_or("HEADING"))));
-        }
-        bail!(
-            "{lack}. Add a header if it has none, or say which heading is which:{}",
-            retry::with(flags)
-        )
-    }
-}
-
-fn one_of(column: &Column, headings: &[&str]) -> String {
-    let command = |heading| retry::with([("--column", format!("{}={heading}", column.name))]);
-    format!(
-        "Which column is the {}? Run one of:{}",
-        column.name,
-        String::from_iter(headings.iter().map(command))
-    )
 }
 
 /// The first few faults, in the order of their rows.
@@ -304,50 +159,18 @@ fn could_be_one_number(thousands: &str, rest: &str) -> bool {
     number.len() <= 3 && leading_digits(number) == number.len() && leading_digits(rest) == 3
 }
 
-/// The rows that hold anything, up to the first that is too long. `text` ends its lines with `\n`.
-fn records(text: &str, separator: u8) -> impl Iterator<Item = Result<Record>> {
-    let bytes = text.as_bytes();
-    let mut builder = ReaderBuilder::new();
-    builder.delimiter(separator).has_headers(false).flexible(true).trim(Trim::All);
-    let (mut reader, mut number) = (builder.from_reader(bytes.take(0)), 0);
-    let mut is_cut_short = false;
-    let all = std::iter::from_fn(move || {
-        if is_cut_short {
-            return None;
-        }
-        let position = reader.position().byte() as usize;
-        // The reader skips empty lines, which a spreadsheet counts.
-        let empty_lines = bytes[position..].iter().take_while(|byte| **byte == b'\n').count();
-        number += empty_lines + 1;
-
-        // One byte more than is allowed tells a row that was cut short from one that ended.
-        let allowed = empty_lines + MAX_ROW_MEGABYTES * 1_000_000;
-        reader.get_mut().set_limit(allowed as u64 + 1);
-        let mut cells = StringRecord::new();
-        let is_found = reader.read_record(&mut cells);
-        let end = reader.position().byte() as usize;
-        is_cut_short = end - position > allowed;
-        if is_cut_short {
-            return Some(Err(anyhow!(
-                "row {number} is over {MAX_ROW_MEGABYTES} MB, or has a quotation mark that is never closed"
-            )));
-        }
-        if !is_found.expect("a whole row of text in memory is readable") {
-            return None;
-        }
-        let own = text[position..end].trim_start_matches('\n');
-        let runs_on = own.trim_end().contains('\n') && own.matches('"').count() % 2 == 1;
-        Some(Ok(Record { number, cells, runs_on, garbled: Vec::new() }))
-    });
-    all.filter(|record| !record.as_ref().is_ok_and(|it| it.cells.iter().all(str::is_empty)))
-}
-
 #[cfg(test)]
 mod tests {
+    use anyhow::Result;
     use csv::{Terminator, WriterBuilder};
+    use holdfast_rules::inventory::seats::MAX_SEATS;
     use proptest::prelude::*;
 
-    use super::{columns::SEATS, *};
+    use super::{
+        columns::{Columns, SEATS},
+        delimited::SEPARATORS,
+        *,
+    };
 
     fn read(text: &str) -> Result<Sheet> {
         Reading { columns: Columns { all: SEATS, chosen: &[] }, only: &[], has_prices: false }
